@@ -1,0 +1,8 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/discover.smk"
+include: "workflow/rules/traces.smk"

@@ -1,0 +1,19 @@
+"""Metamorphic and mutation testing of neural networks, numeric programs and simulations."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that importing the package costs no torch.
+_HOMES = {
+    "scan": "mutamorph.api",
+    "MutamorphError": "mutamorph.errors",
+    "MetamorphicTestingHandler": "mutamorph.traces.handler",
+    "Visualizer": "mutamorph.traces.handler",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mutamorph' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

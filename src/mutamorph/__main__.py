@@ -1,0 +1,3 @@
+from mutamorph.runner.cli import main
+
+main()

@@ -1,0 +1,134 @@
+"""From what the user wrote to a checked config, or to a short error."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from mutamorph.config.base import named_files
+from mutamorph.config.root import Config
+from mutamorph.errors import MutamorphError, suggest
+
+_THINGS_TO_TEST = ("subjects", "programs", "simulations")
+_MOST_ERRORS = 3
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+def load_config(written: Mapping[str, Any], bundle: Path) -> Config:
+    """A config that names nothing to test adjusts the demo."""
+    if not any(key in written for key in _THINGS_TO_TEST):
+        demo = _anchor(read_yaml(bundle / "config" / "config.yaml"), bundle)
+        written = merge(demo, written)
+    config = parse(Config, written)
+    for key, path in named_files(config):
+        if not path.exists():
+            raise MutamorphError(
+                f"{key}: '{path}' does not exist. Paths are relative to {Path.cwd()}."
+            )
+    return config
+
+
+def parse(section: type[Parsed], written: Mapping[str, Any]) -> Parsed:
+    try:
+        return section.model_validate(written)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, so it goes first.
+        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        lines = dict.fromkeys(_explain(detail, section, written) for detail in details)
+        raise MutamorphError("\n".join(list(lines)[:_MOST_ERRORS])) from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as stream:
+            written = yaml.load(stream, _UniqueKeyLoader) or {}
+    except OSError as error:
+        raise MutamorphError(f"{path}: {error.strerror}. Check the config file's path.") from None
+    except yaml.YAMLError as error:
+        raise MutamorphError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(written, dict):
+        raise MutamorphError(f"{path} must hold `key: value` lines. `mutamorph init` writes some.")
+    return written
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if nested else value
+    return merged
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which would silently drop a subject."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(
+                    f"'{key.value}' is used twice (line {key.start_mark.line + 1}). Keep one."
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _anchor(value: Any, bundle: Path) -> Any:
+    """The demo's example files lie beside the Snakefile, wherever the user runs it."""
+    if isinstance(value, dict):
+        return {key: _anchor(item, bundle) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_anchor(item, bundle) for item in value]
+    if isinstance(value, str) and value.startswith("resources/examples/"):
+        return f"{bundle}/{value}"
+    return value
+
+
+def _explain(detail: ErrorDetails, section: type[BaseModel], written: Any) -> str:
+    key = _dotted(detail, written)
+    if detail["type"] == "extra_forbidden":
+        return f"{key}: unknown key. {suggest(str(detail['loc'][-1]), _keys_beside(detail, section))}"
+    if detail["type"] == "missing":
+        return f"{key}: this key is required. Add it."
+    if detail["type"] == "value_error":
+        return f"{key or 'config'}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}."
+    wanted = "Input should be a mapping of keys" if detail["type"] == "model_type" else detail["msg"]
+    return f"{key}: {wanted.removeprefix('Input ')}, but is {detail['input']!r:.80}."
+
+
+def _dotted(detail: ErrorDetails, written: Any) -> str:
+    """The key as the user wrote it, without pydantic's names for the branches of a union."""
+    key = ""
+    for part in detail["loc"]:
+        if isinstance(written, list) and isinstance(part, int):
+            key, written = f"{key}[{part}]", written[part]
+        elif isinstance(written, Mapping) and part in written:
+            key, written = f"{key}.{part}", written[part]
+    if detail["type"] == "missing":
+        key += f".{detail['loc'][-1]}"
+    return key.lstrip(".")
+
+
+def _keys_beside(detail: ErrorDetails, section: type[BaseModel]) -> list[str]:
+    schema = section.model_json_schema()
+
+    def branches(node: Any) -> list[dict[str, Any]]:
+        if not isinstance(node, dict):
+            return []
+        if "$ref" in node:
+            return branches(schema["$defs"][node["$ref"].rpartition("/")[2]])
+        options = node.get("anyOf") or node.get("oneOf")
+        return [leaf for option in options for leaf in branches(option)] if options else [node]
+
+    def child(node: dict[str, Any], part: str | int) -> Any:
+        any_name = next(iter(node.get("patternProperties", {}).values()), None)
+        named = node.get("properties", {}).get(part)
+        return named or node.get("items") or any_name or node.get("additionalProperties")
+
+    nodes = branches(schema)
+    for part in detail["loc"][:-1]:
+        nodes = [leaf for node in nodes for leaf in branches(child(node, part))] or nodes
+    return [key for node in nodes for key in node.get("properties", {})]

@@ -1,0 +1,7 @@
+"""Settings of mutation analysis."""
+
+from mutamorph.config.base import Section
+
+
+class MutationConfig(Section):
+    pass

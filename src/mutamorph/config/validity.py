@@ -1,0 +1,14 @@
+"""Settings of the validator."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from mutamorph.config.base import Section
+
+
+class ValidityConfig(Section):
+    method: Literal["auto", "selforacle", "none"] = "auto"
+    """How follow-ups that no longer show their subject are told apart."""
+    false_alarm: float = Field(default=0.0001, gt=0, lt=1)
+    """The share of clean images that the validator may reject."""

@@ -1,0 +1,1 @@
+"""The report page. It reads result tables only."""

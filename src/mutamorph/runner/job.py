@@ -1,0 +1,41 @@
+"""What every script does around its library call: log, and fail in a line or two."""
+
+import errno
+import logging
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mutamorph.errors import MutamorphError
+
+ERROR_MARK = "mutamorph: error: "
+
+
+@contextmanager
+def job(snakemake: Any) -> Iterator[dict[str, Any]]:
+    """Yields the rule's settings. The `mutamorph` logger's warnings also reach the terminal."""
+    logger = logging.getLogger("mutamorph")
+    logger.setLevel(logging.INFO)
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.WARNING)
+    logger.addHandler(terminal)
+    logger.addHandler(logging.FileHandler(snakemake.log[0], "w", "utf-8", errors="replace"))
+    logger.info("%s: building %s", snakemake.rule, " ".join(snakemake.output))
+    try:
+        yield snakemake.params.settings
+    except Exception as error:
+        logger.info(traceback.format_exc())
+        logger.error("%s%s", ERROR_MARK, _message(error, Path(snakemake.log[0])))
+        sys.exit(1)
+    logger.info("done")
+
+
+def _message(error: Exception, log: Path) -> str:
+    if isinstance(error, MutamorphError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The disk is full. Free some space and repeat the command; finished jobs are kept."
+    return f"{type(error).__name__}: {error} (the traceback is in {log})"

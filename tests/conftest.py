@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.workflow import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("MUTAMORPH_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("MUTAMORPH_TEST_DATA does not name the folder of real data sets")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

@@ -1,0 +1,33 @@
+"""Runs the real workflow in a scratch folder, as a user would."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.results = self.folder / "results"
+
+    def configure(self, config):
+        (self.folder / "mutamorph.yaml").write_text(yaml.safe_dump(config))
+
+    def command(self, *arguments):
+        options = ["--configfile", "mutamorph.yaml"]
+        return [sys.executable, "-m", "mutamorph", "run", *map(str, arguments), *options]
+
+    def run(self, *arguments, succeeds=True, env=None):
+        """Returns everything that the run printed."""
+        done = subprocess.run(
+            self.command(*arguments), cwd=self.folder, capture_output=True, text=True, env=env
+        )
+        printed = done.stdout + done.stderr
+        assert (done.returncode == 0) == succeeds, printed
+        return printed
+
+    def table(self, name):
+        return pd.read_parquet(self.results / f"{name}.parquet")

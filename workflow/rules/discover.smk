@@ -1,0 +1,2 @@
+def program_targets(name):
+    return []

@@ -1,0 +1,2 @@
+def simulation_targets(name):
+    return []
