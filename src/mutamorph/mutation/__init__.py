@@ -1,0 +1,1 @@
+"""Mutation analysis: which training faults would a test set notice?"""

@@ -1,0 +1,79 @@
+"""Which configurations of an operator are tried. Imports nothing heavy."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from mutamorph.files import StrPath, write_json
+from mutamorph.mutation.mutants import Mutant
+
+
+@dataclass(frozen=True)
+class Span:
+    """The range of an operator's parameter, from no fault at `mild` to the worst at `harsh`."""
+
+    operator: str
+    mild: float
+    harsh: float
+    epsilon: float
+    decimals: int
+
+    def name(self, value: float) -> str:
+        return Mutant(self.operator, value=value).name
+
+    def middle(self, one: float, other: float) -> float:
+        return round((one + other) / 2, self.decimals)
+
+    def harshness(self, value: float) -> float:
+        """0 at the mild end, 1 at the harsh end."""
+        return (value - self.mild) / (self.harsh - self.mild)
+
+    def bisect(self, killed: Callable[[str], bool]) -> float | None:
+        """The mildest value killed. `killed` compares the named mutant with the original."""
+        survivor, victim = self.mild, self.harsh
+        if not killed(self.name(victim)):
+            return None
+        while abs(victim - survivor) > self.epsilon:
+            value = self.middle(survivor, victim)
+            if killed(self.name(value)):
+                victim = value
+            else:
+                survivor = value
+        return victim
+
+    def score(self, by_suite: float | None, by_training: float) -> float:
+        """The share of the range that the training data kills which a suite kills too."""
+        if by_suite is None:
+            return 0.0
+        if by_training == self.harsh:
+            return 1.0
+        return min(1.0, abs((self.harsh - by_suite) / (self.harsh - by_training)))
+
+
+@dataclass(frozen=True)
+class Search:
+    """A list of mutants that are all tried, or a range that is bisected."""
+
+    mutants: list[str] = field(default_factory=list)
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    searches: dict[str, Search]
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why an operator does not apply."""
+
+    def write(self, path: StrPath) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def read(cls, path: StrPath) -> Self:
+        stored = json.loads(Path(path).read_bytes())
+        searches = {
+            operator: Search(search["mutants"], search["span"] and Span(**search["span"]))
+            for operator, search in stored["searches"].items()
+        }
+        return cls(searches, stored["skipped"])
