@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from mutamorph.config.base import CodeRef, Section, UserFile
+from mutamorph.config.training import LayerName
 from mutamorph.errors import suggest
 from mutamorph.mutation.mutants import OPERATORS, ORIGINAL, Mutant, checked_value
 
@@ -16,7 +17,7 @@ _DEFAULT_OPERATORS = ("TCL", "TRD", "TUD", "HLR", "HNE", "ARM")
 class OperatorConfig(Section):
     name: str
     """One of the 24 operators, such as TCL. The name alone may stand for the whole entry."""
-    layers: list[str] | None = Field(default=None, min_length=1)
+    layers: list[LayerName] | None = Field(default=None, min_length=1)
     """The layers to mutate, as `named_modules()` names them. Left out, `search` decides."""
     values: list[str | float] | None = Field(default=None, min_length=1)
     """The values to try. Left out, `search` decides."""
@@ -35,13 +36,12 @@ class OperatorConfig(Section):
             raise ValueError(f"'{name}' is no operator. Choose from {', '.join(OPERATORS)}")
         return name.upper()
 
-    @field_validator("layers", mode="before")
+    @field_validator("layers")
     @classmethod
     def _layers_apply(cls, layers: Any, info: ValidationInfo) -> Any:
         if layers and "name" in info.data and not OPERATORS[info.data["name"]].per_layer:
             raise ValueError(f"{info.data['name']} concerns no layer. Remove `layers`")
-        # nn.Sequential names its layers 0, 1, ..., which YAML reads as numbers.
-        return [str(layer) for layer in layers] if isinstance(layers, list) else layers
+        return layers
 
     @field_validator("values")
     @classmethod

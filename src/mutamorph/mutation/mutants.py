@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Self
 
+from mutamorph.config.training import LOSSES
 from mutamorph.errors import MutamorphError, suggest
 
 ORIGINAL = "original"
@@ -21,10 +22,6 @@ PENALTIES = ("l1_l2", "l1", "l2")
 INITIALISERS = (
     *("ones", "zeros", "random_normal", "truncated_normal", "random_uniform", "orthogonal"),
     *(f"{who}_{form}" for who in ("lecun", "glorot", "he") for form in ("normal", "uniform")),
-)
-LOSSES = (
-    *("mae", "mse", "mape", "msle", "hinge", "squared_hinge", "categorical_hinge", "log_cosh"),
-    *("huber", "cross_entropy", "binary_cross_entropy", "kl_divergence", "poisson"),
 )
 OPTIMIZERS = ("sgd", "rmsprop", "adagrad", "adam", "adamax", "nadam")
 

@@ -1,0 +1,1 @@
+"""The base of every stage: data sets, models, tasks and training."""
