@@ -47,8 +47,8 @@ def read_delimited(
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in (".xlsx", ".xls", ".ods"):
         raise MutamorphError(f"{path} is a workbook. Save the sheet as CSV UTF-8.")
-    if suffix in (".parquet", ".pq"):
-        table = _read_parquet(path)
+    if is_parquet(path):
+        table = _parquet_as_text(path)
     elif suffix in (".jsonl", ".ndjson"):
         table = _read_json_lines(read_text(path, encoding), path)
     else:
@@ -95,6 +95,33 @@ def read_text(path: StrPath, encoding: str = "utf-8-sig") -> str:
     return text
 
 
+def is_parquet(path: StrPath) -> bool:
+    return Path(path).suffix.lower() in (".parquet", ".pq")
+
+
+def read_parquet(path: StrPath) -> pa.Table:
+    """With the columns' own types."""
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read()
+    except (OSError, pa.ArrowException) as error:
+        raise MutamorphError(f"{path} cannot be read as Parquet: {error!s:.200}") from None
+
+
+def match_columns(names: list[Any], columns: Sequence[str], path: StrPath) -> list[Any]:
+    """A table's column names, with the required `columns` in the caller's spelling."""
+    spelling = {_key(name): name for name in columns if name not in names}
+    names = [spelling.get(_key(name), name) for name in names]
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise MutamorphError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+    if missing := [name for name in columns if name not in names]:
+        raise MutamorphError(
+            f"{path} has no column '{missing[0]}', only {some(names, 12):.300}. "
+            "Name the columns in a header row."
+        )
+    return names
+
+
 def _read_numbers(cells: pa.Array, point: str, group: str) -> np.ndarray:
     """NaN where a cell is no number in this way of writing them."""
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
@@ -118,15 +145,15 @@ def _as_text(values: Sequence[Any]) -> pa.Array:
     return pa.array([text(value) for value in values], pa.large_string())
 
 
-def _read_parquet(path: StrPath) -> pd.DataFrame:
+def _parquet_as_text(path: StrPath) -> pd.DataFrame:
+    table = read_parquet(path)
     try:
-        table = pq.read_table(path)
         cells = [
             _as_text(c.to_pylist()) if pa.types.is_nested(c.type) else c.cast(pa.large_string())
             for c in table.columns
         ]
-    except (OSError, pa.ArrowException) as error:
-        raise MutamorphError(f"{path} cannot be read as Parquet: {error!s:.200}") from None
+    except pa.ArrowException:
+        raise MutamorphError(f"{path} has a column of raw bytes. Save it without that.") from None
     return _frame(cells, table.column_names, np.arange(len(table)) + 1)
 
 
@@ -273,13 +300,4 @@ def _key(name: Any) -> str:
 def _name_columns(table: pd.DataFrame, columns: Sequence[str], path: StrPath) -> pd.DataFrame:
     kept = [i for i, name in enumerate(table) if name != "" or (table.iloc[:, i] != "").any()]
     names = [f"column {i + 1}" if table.columns[i] == "" else table.columns[i] for i in kept]
-    spelling = {_key(name): name for name in columns if name not in names}
-    names = [spelling.get(_key(name), name) for name in names]
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise MutamorphError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
-    if missing := [name for name in columns if name not in names]:
-        raise MutamorphError(
-            f"{path} has no column '{missing[0]}', only {some(names, 12):.300}. "
-            "Name the columns in a header row."
-        )
-    return table.iloc[:, kept].set_axis(names, axis="columns")
+    return table.iloc[:, kept].set_axis(match_columns(names, columns, path), axis="columns")

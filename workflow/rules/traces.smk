@@ -1,2 +1,47 @@
-def simulation_targets(name):
-    return []
+include: "traces_inputs.smk"
+
+
+rule simulate_run:
+    output:
+        directory("results/{simulation}/work/runs/{run}"),
+    log:
+        "logs/{simulation}/simulate_run.{run}.log",
+        printed="logs/{simulation}/simulator.{run}.log",
+    wildcard_constraints:
+        run=r"[^/]+",
+    conda:
+        "../../envs/analysis.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=simulator_minutes,
+    params:
+        settings=simulated_run_settings,
+    message:
+        "{wildcards.simulation}: simulating the run '{wildcards.run}'"
+    script:
+        "../../scripts/simulate_run.py"
+
+
+rule check_traces:
+    input:
+        simulated_runs,
+    output:
+        violations="results/{simulation}/violations.parquet",
+        intervals="results/{simulation}/intervals.parquet",
+        rules="results/{simulation}/rules.parquet",
+        signals="results/{simulation}/work/signals.parquet",
+    log:
+        "logs/{simulation}/check_traces.log",
+    conda:
+        "../../envs/analysis.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(30),
+    params:
+        settings=lambda w: settings("check_traces", simulation=CONFIG.simulations[w.simulation]),
+    message:
+        "{wildcards.simulation}: checking the traces"
+    script:
+        "../../scripts/check_traces.py"

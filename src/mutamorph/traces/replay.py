@@ -1,0 +1,156 @@
+"""Calls users' Python relations at every step of a trace."""
+
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mutamorph.errors import MutamorphError
+from mutamorph.progress import progress
+from mutamorph.traces.coverage import AssertWatch
+from mutamorph.traces.outcomes import BROKEN, HELD, UNDECIDED, Outcome
+from mutamorph.traces.ports import blocks
+from mutamorph.traces.times import show_time
+from mutamorph.traces.trace import Trace
+from mutamorph.traces.views import PORT_ATTRIBUTES, Cursor
+from mutamorph.usercode import describe
+
+logger = logging.getLogger(__name__)
+Relations = Mapping[str, Callable[..., Any]]
+_VALUES_PER_BLOCK = 2**16
+
+
+class _Relation:
+    def __init__(self, name: str, function: Any, steps: int, sees_ports: bool) -> None:
+        self.name, self.function, self.sees_ports = name, function, sees_ports
+        self.call = self._call_with_memory if _takes_memory(name, function) else function
+        self.memory: Any = None
+        self.forgot = False
+        self.status = np.full(steps, HELD)
+        self.messages: dict[int, str] = {}
+
+    def _call_with_memory(self, first: Any, second: Any) -> None:
+        memory = {} if self.memory is None else self.memory
+        if (returned := self.function(first, second, memory)) is not None:
+            self.memory = returned
+        elif self.memory is None and memory:
+            self.forgot = True
+
+    def judge(self, result: Any, step: int) -> None:
+        """Someone who returns a comparison instead of asserting it must not pass by mistake."""
+        if result is False or result is np.False_:
+            self.status[step], self.messages[step] = BROKEN, "It returned False."
+
+    def recover(self, error: Exception, cursor: Cursor) -> None:
+        step = cursor.step
+        if isinstance(error, AssertionError):
+            self.status[step] = BROKEN
+            self.messages[step] = sys.intern(_explain(error))
+        elif self._wanted_a_port(error):
+            self.sees_ports = True
+            try:
+                self.judge(self.call(*cursor.views), step)
+            except Exception as second_error:
+                self.recover(second_error, cursor)
+        elif "NoneType" in str(error) and cursor.lacks_a_record():
+            self.status[step] = UNDECIDED
+        else:
+            time = cursor.trace.steps[step : step + 1]
+            values = cursor.trace.describe(cursor.trace.ports, time)[0].as_py()
+            raise MutamorphError(
+                f"The relation '{self.name}' crashed at {show_time(time[0])} ({values:.300}): "
+                f"{describe(error)}. Correct the function."
+            ) from error
+
+    def _wanted_a_port(self, error: Exception) -> bool:
+        asked = error.name if isinstance(error, AttributeError) else None
+        return asked in PORT_ATTRIBUTES and not self.sees_ports
+
+
+def replay(
+    cursor: Cursor,
+    functions: Relations,
+    *,
+    port_objects: bool = False,
+    before_step: Callable[[], None] | None = None,
+) -> list[Outcome]:
+    """A function given plain values gets port objects from the moment it asks for `curr_state`."""
+    if functions and sys.flags.optimize:
+        raise MutamorphError("Python's -O removes every assert. Unset it and PYTHONOPTIMIZE.")
+    trace = cursor.trace
+    relations = [_Relation(str(n), f, len(trace.steps), port_objects) for n, f in functions.items()]
+    watch = AssertWatch(functions.values())
+    first_views, second_views = cursor.views
+    with progress(None, "Replaying", total=len(trace.steps), unit="step") as bar:
+        for block in blocks(len(trace.steps), 1 + _VALUES_PER_BLOCK // len(trace.ports)):
+            steps = zip(range(block.start, block.stop), *_values(cursor, block), strict=False)
+            with watch:
+                for cursor.step, first, second in steps:
+                    if before_step:
+                        before_step()
+                    for relation in relations:
+                        try:
+                            if relation.sees_ports:
+                                result = relation.call(first_views, second_views)
+                            else:
+                                result = relation.call(first, second)
+                            if result is not None:
+                                relation.judge(result, cursor.step)
+                        except Exception as error:
+                            relation.recover(error, cursor)
+            bar.update(block.stop - block.start)
+    return [_outcome(relation, trace, watch) for relation in relations]
+
+
+def _values(cursor: Cursor, block: slice) -> list[Iterator[dict[str, Any]]]:
+    """Each argument at each step, as a new dictionary: a function may keep it in its memory."""
+    cursor.load(block)
+    arguments: list[Iterator[dict[str, Any]]] = []
+    for views in cursor.views:
+        rows = zip(*(view.column for view in views.values()), strict=True) if views else repeat(())
+        arguments.append(map(dict, map(zip, repeat(tuple(views)), rows)))
+    return arguments
+
+
+def _takes_memory(name: str, function: Any) -> bool:
+    tests = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+    if not callable(function) or any(test(function) for test in tests):
+        raise MutamorphError(f"The relation '{name}' must be a plain function that asserts.")
+    parameters = list(inspect.signature(function).parameters.values())
+    if len(parameters) < 3 or parameters[2].kind > inspect.Parameter.POSITIONAL_OR_KEYWORD:
+        return False
+    # A third parameter such as `limit=5` is a setting.
+    default = parameters[2].default
+    return default is inspect.Parameter.empty or default is None or isinstance(default, dict)
+
+
+def _explain(error: AssertionError) -> str:
+    last = error.__traceback__
+    assert last
+    while last.tb_next:
+        last = last.tb_next
+    return f"Line {last.tb_lineno}: {error!s:.300}" if error.args else f"Line {last.tb_lineno}."
+
+
+def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
+    if relation.forgot and relation.memory is None:
+        logger.warning(f"'{relation.name}' fills its memory but never returns it, so it is lost.")
+    unreached, tested_nothing = watch.unreached(relation.function)
+    code = getattr(relation.function, "__code__", None)
+    return Outcome(
+        relation.name,
+        origin=f"{Path(code.co_filename).name}, line {code.co_firstlineno}" if code else "Python",
+        comment=((code and inspect.getdoc(relation.function)) or "").partition("\n")[0],
+        trace=trace,
+        ports=tuple(trace.ports),
+        times=trace.steps,
+        status=relation.status,
+        fired=0 if tested_nothing else None,
+        messages=relation.messages,
+        unreached=unreached,
+    )

@@ -1,0 +1,130 @@
+"""What Python relations and visualizers see of a replay."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from mutamorph.traces.times import MILLISECOND
+from mutamorph.traces.trace import Trace
+
+PORT_ATTRIBUTES = ("curr_state", "curr_time", "next_state", "next_time", "finished")
+Values = dict[str, Any]
+
+
+class Cursor:
+    """The current step. `prefixes` pick the ports of a function's first and second argument."""
+
+    def __init__(
+        self, trace: Trace, multival: bool = False, prefixes: tuple[str, str] = ("in:", "out:")
+    ) -> None:
+        self.trace, self.multival = trace, multival
+        self.step = self.block_start = 0
+        self.views = tuple(
+            {n.removeprefix(p): PortView(self, n) for n in trace.ports if n.startswith(p)}
+            for p in prefixes
+        )
+
+    def load(self, block: slice) -> None:
+        self.block_start = block.start
+        for views in self.views:
+            for view in views.values():
+                view.column = view.port.plain(self.trace.records(view.name, block), self.multival)
+
+    @cached_property
+    def _last_first_record(self) -> int:
+        return max(port.times[0] for port in self.trace.ports.values())
+
+    def lacks_a_record(self) -> bool:
+        return self.trace.steps[self.step] < self._last_first_record
+
+
+class PortView:
+    """A port at the current step, with times in milliseconds. It also acts as its value."""
+
+    def __init__(self, cursor: Cursor, name: str) -> None:
+        self.cursor, self.name, self.port = cursor, name, cursor.trace.ports[name]
+        self.column: list[Any] = []
+
+    @property
+    def curr_state(self) -> Any:
+        cursor = self.cursor
+        return self.column[cursor.step - cursor.block_start]
+
+    @property
+    def curr_time(self) -> float | None:
+        record = self._record()
+        return None if record < 0 else milliseconds(self.port.times[record])
+
+    @property
+    def next_state(self) -> Any:
+        return None if self.finished else self.value_of(self._record() + 1)
+
+    @property
+    def next_time(self) -> float | None:
+        return None if self.finished else milliseconds(self.port.times[self._record() + 1])
+
+    @property
+    def finished(self) -> bool:
+        return self._record() + 1 == len(self.port.times)
+
+    def value_of(self, record: int) -> Any:
+        return self.port.plain(np.array([record]), self.cursor.multival)[0]
+
+    def _record(self) -> int:
+        return int(self.port.record_at(self.cursor.trace.steps[self.cursor.step]))
+
+
+def _on_values(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        values = [x.curr_state if isinstance(x, PortView) else x for x in operands]
+        return function(*(reversed(values) if reflected else values))
+
+    return method
+
+
+# Without these, `outputs["p"] == 0` would be false for ever, and its relation would pass.
+for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "getitem", "contains"):
+    setattr(PortView, f"__{_name}__", _on_values(getattr(operator, _name)))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(PortView, f"__{_name}__", _on_values(getattr(operator, _name)))
+    setattr(PortView, f"__r{_name}__", _on_values(getattr(operator, _name), reflected=True))
+for _builtin in (bool, float, int, str, repr, format, round, hash, len, iter):
+    setattr(PortView, f"__{_builtin.__name__}__", _on_values(_builtin))
+
+
+class History(Mapping[float, tuple[Values, Values]]):
+    """Input and output values by time in milliseconds, up to the current step. Read on demand."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        self._cursor = cursor
+
+    def __len__(self) -> int:
+        return self._cursor.step + 1
+
+    def __iter__(self) -> Iterator[float]:
+        return map(milliseconds, self._cursor.trace.steps[: len(self)])
+
+    def __reversed__(self) -> Iterator[float]:
+        return map(milliseconds, self._cursor.trace.steps[self._cursor.step :: -1])
+
+    def __getitem__(self, key: float) -> tuple[Values, Values]:
+        steps = self._cursor.trace.steps[: len(self)]
+        if not isinstance(key, Real):
+            raise KeyError(key)
+        time = round(key * MILLISECOND)
+        if steps.take(steps.searchsorted(time), mode="clip") != time:
+            raise KeyError(key)
+        inputs, outputs = (
+            {name: view.value_of(view.port.record_at(time)) for name, view in views.items()}
+            for views in self._cursor.views
+        )
+        return inputs, outputs
+
+
+def milliseconds(time: int) -> float:
+    whole, rest = divmod(int(time), MILLISECOND)
+    return int(time) / MILLISECOND if rest else whole

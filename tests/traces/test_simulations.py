@@ -1,0 +1,130 @@
+import shutil
+import sys
+
+import psutil
+import pytest
+
+from mutamorph.config.load import parse
+from mutamorph.config.simulations import Changes, SimulationConfig, SimulatorConfig
+from mutamorph.errors import MutamorphError
+from mutamorph.report.blocks import Chart
+from mutamorph.report.traces import section
+from mutamorph.runner.bundle import BUNDLE
+from mutamorph.tables import read_table
+from mutamorph.traces.results import check_simulation
+from mutamorph.traces.simulate import simulate
+from tests.traces.helpers import write_ports
+
+
+def run(folder, **written):
+    check_simulation(parse(SimulationConfig, written), folder / "results")
+    return read_table(folder / "results" / "violations.parquet")
+
+
+def test_the_demo_catches_its_fault_and_passes_once_that_is_mended(project):
+    shutil.copytree(BUNDLE / "resources/examples/boiler", project.folder, dirs_exist_ok=True)
+    simulator = {"command": "boiler.py {inputs} {outputs}", "outputs": ["temp", "burner", "alarm"]}
+    boiler = {"inputs": {"demand": "demand.txt", "level": "level.txt"}, "rules": "rules.txt"}
+    boiler |= {"simulator": simulator, "followups": {"later": {"shift": 60}}}
+    project.configure({"simulations": {"boiler": boiler}})
+    project.run("results/boiler/violations.parquet", "--cores", 1)
+    violations = project.table("boiler/violations")
+    assert set(violations["relation"]) == {"in:level < 30 -> out:burner == 0"}
+    assert violations["time"].min() == 200
+    report = section(project.results / "boiler")
+    assert report.findings[0].startswith("1 of 9 rules broke")
+    assert sum(isinstance(block, Chart) for block in report.blocks) == 2
+
+    script = project.folder / "boiler.py"
+    script.write_text(script.read_text().replace("+ BAND", "+ BAND and level >= LOW_WATER"))
+    project.run("results/boiler/violations.parquet", "--cores", 1)
+    assert set(project.table("boiler/rules")["verdict"]) == {"held"}
+
+
+def test_recorded_runs_are_compared_on_the_source_clock(tmp_path):
+    files = write_ports(tmp_path, y="0 0|1 1|2 2", late="0 0|11 2|12 5")
+    (tmp_path / "checks.py").write_text(
+        "def doubles(source, followup):\n"
+        "    assert followup['out:y'] == 2 * source['out:y']\n"
+        "MM_RELATIONS = {'doubles': doubles}\n"
+    )
+    rule = "followup.out:y == 2 * source.out:y"
+    twice = {"outputs": {"y": files["late"]}, "shift": 10}
+    twice |= {"rules": [rule], "relations": str(tmp_path / "checks.py")}
+    violations = run(tmp_path, outputs={"y": files["y"]}, followups={"twice": twice})
+    assert violations[["relation", "time", "followup"]].to_numpy().tolist() == [
+        ["doubles", 2, "twice"],
+        [rule, 2, "twice"],
+    ]
+
+
+def test_a_table_and_strictness(tmp_path):
+    (tmp_path / "run.csv").write_text("time,a,b\n0,0,$x^$\n5,1,off\n")
+    written = {"table": str(tmp_path / "run.csv"), "rules": ["in:a -> out:b == 'on' within 1 s"]}
+    assert run(tmp_path, **written).empty
+    report = section(tmp_path / "results")
+    assert "undecided at 1 step" in report.findings[1]
+    report.blocks[-1].figure.draw_without_rendering()
+    assert list(run(tmp_path, **written, strict=True)["time"]) == [5]
+
+
+def test_the_outline_of_a_long_trace_keeps_a_spike(tmp_path):
+    files = write_ports(tmp_path, y="|".join(f"{t} {9 * (t == 70_001)}" for t in range(99_000)))
+    assert list(run(tmp_path, outputs=files, rules=["out:y < 9"])["time"]) == [70_001]
+    signals = read_table(tmp_path / "results/work/signals.parquet")
+    assert len(signals) <= 600
+    assert signals["high"].max() == 9
+
+
+def test_inputs_are_transformed_and_keep_their_format(tmp_path):
+    inputs = write_ports(tmp_path, a="00:00:01 1|00:00:01 2", b="0.5 3")
+    simulator = SimulatorConfig(command="cp {in:a} {out:y}", outputs=["y"])
+    changes = Changes(shift=60, swap=["a", "b"], scale={"b": 2}, offset={"b": 0.5})
+    simulate(tmp_path / "run", inputs, simulator, changes, tmp_path / "log")
+    assert (tmp_path / "run/outputs/y.txt").read_text() == "60.5 3\n"
+    assert (tmp_path / "run/inputs/b.txt").read_text() == "00:01:01 2.5\n00:01:01 4.5\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ([sys.executable, "-c", "raise SystemExit('no licence')"], "status 1: no licence"),
+        (["true"], "wrote no y.txt"),
+        (["./absent"], "cannot start"),
+    ],
+)
+def test_a_failing_simulator_leaves_no_run(tmp_path, command, message):
+    simulator = SimulatorConfig(command=command, outputs=["y"])
+    with pytest.raises(MutamorphError, match=message):
+        simulate(tmp_path / "run", {}, simulator, Changes(), tmp_path / "log")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_time_limit_also_stops_children(tmp_path):
+    simulator = SimulatorConfig(command=["sh", "-c", "sleep 60 & echo $!; wait"], timeout=1)
+    with pytest.raises(MutamorphError, match="stopped after 1 s"):
+        simulate(tmp_path / "run", {}, simulator, Changes(), tmp_path / "log")
+    child = int((tmp_path / "log").read_text())
+    if psutil.pid_exists(child):
+        psutil.wait_procs([psutil.Process(child)], timeout=0.5)
+    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+
+
+SIMULATOR = {"command": "sim {inputs} {outputs}", "outputs": ["y"]}
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ({}, "nothing would be checked"),
+        ({"relations": "rules.txt"}, "goes under `rules`"),
+        ({"followups": {"f": {"shift": 1}}}, "needs `outputs`, or a `simulator`"),
+        ({"followups": {"f": {"scale": {"b": 2}}}, "simulator": SIMULATOR}, "no input 'b'"),
+        ({"rules": "r", "simulator": SIMULATOR | {"command": "sim a.txt"}}, "must hold {inputs}"),
+        ({"rules": "r", "simulator": SIMULATOR | {"command": "sim {in:b}"}}, "is no port"),
+        ({"rules": "r", "simulator": SIMULATOR | {"command": "sim > y"}}, "needs a shell"),
+    ],
+)
+def test_configs_that_would_check_nothing_are_refused(written, message):
+    with pytest.raises(MutamorphError, match=message):
+        parse(SimulationConfig, {"inputs": {"a": "a.txt"}, **written})
