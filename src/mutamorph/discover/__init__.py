@@ -1,0 +1,1 @@
+"""Discovers the metamorphic relations of a numeric program."""
