@@ -90,12 +90,16 @@ def _anchor(value: Any, bundle: Path) -> Any:
 def _explain(detail: ErrorDetails, section: type[BaseModel], written: Any) -> str:
     key = _dotted(detail, written)
     if detail["type"] == "extra_forbidden":
-        return f"{key}: unknown key. {suggest(str(detail['loc'][-1]), _keys_beside(detail, section))}"
+        return (
+            f"{key}: unknown key. {suggest(str(detail['loc'][-1]), _keys_beside(detail, section))}"
+        )
     if detail["type"] == "missing":
         return f"{key}: this key is required. Add it."
     if detail["type"] == "value_error":
         return f"{key or 'config'}: {detail['msg'].removeprefix('Value error, ').rstrip('.')}."
-    wanted = "Input should be a mapping of keys" if detail["type"] == "model_type" else detail["msg"]
+    wanted = (
+        "Input should be a mapping of keys" if detail["type"] == "model_type" else detail["msg"]
+    )
     return f"{key}: {wanted.removeprefix('Input ')}, but is {detail['input']!r:.80}."
 
 

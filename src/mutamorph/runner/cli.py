@@ -8,4 +8,7 @@ from mutamorph.runner.bundle import BUNDLE
 
 def main() -> None:
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile")]
-    os.execv(sys.executable, [*command, "--cores", "all", "--quiet", "rules", "host", "--printshellcmds", *sys.argv[2:]])
+    os.execv(
+        sys.executable,
+        [*command, "--cores", "all", "--quiet", "rules", "host", "--printshellcmds", *sys.argv[2:]],
+    )
