@@ -4,5 +4,8 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/failures_inputs.smk"
+include: "workflow/rules/subjects.smk"
+include: "workflow/rules/failures.smk"
 include: "workflow/rules/discover.smk"
 include: "workflow/rules/traces.smk"

@@ -76,6 +76,9 @@ class DataConfig(Section):
     def splits(self) -> list[Split]:
         return [split for split in SPLITS if getattr(self, split)]
 
+    def limit_of(self, split: Split) -> int | None:
+        return self.limit if split == "test" else getattr(self, f"{split}_limit")
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.format == "torchvision" and not self.name:

@@ -214,6 +214,11 @@ class RelationsConfig(Section):
         narrowed._check_composites()
         return narrowed
 
+    def without_expectations(self) -> Self:
+        """What decides the follow-ups themselves."""
+        use = [relation.model_copy(update={"expect": None}) for relation in self.use or []]
+        return self.model_copy(update={"use": use})
+
     @property
     def names(self) -> list[str]:
         return [relation.name for relation in self.use or []]

@@ -72,4 +72,5 @@ class Config(Section):
         for name, uses in Counter(name.casefold() for name in names).items():
             if uses > 1:
                 raise ValueError(f"the name '{name}' is used twice under results/. Rename one")
+        self.mutation.check_subjects(list(self.subjects))
         return self

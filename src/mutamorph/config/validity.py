@@ -10,5 +10,7 @@ from mutamorph.config.base import Section
 class ValidityConfig(Section):
     method: Literal["auto", "selforacle", "none"] = "auto"
     """How follow-ups that no longer show their subject are told apart."""
+    epochs: int = Field(default=50, ge=1)
+    """`selforacle`: passes over its training images."""
     false_alarm: float = Field(default=0.0001, gt=0, lt=1)
     """The share of clean images that the validator may reject."""

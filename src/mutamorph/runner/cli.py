@@ -10,5 +10,5 @@ def main() -> None:
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile")]
     os.execv(
         sys.executable,
-        [*command, "--cores", "all", "--quiet", "rules", "host", "--printshellcmds", *sys.argv[2:]],
+        [*command, "--cores", "all", *sys.argv[2:]],
     )

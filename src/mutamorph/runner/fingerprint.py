@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from mutamorph.config.base import named_files
+from mutamorph.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE, PACKAGE
 
 
@@ -26,7 +27,10 @@ def stamp(paths: Iterable[Path]) -> str:
     """A digest of names, sizes and times, for files too large or too many to read."""
     digest = sha256()
     for path in paths:
-        status = path.stat()
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise MutamorphError(f"{path}: {error.strerror}. Restore it, or unlist it.") from None
         digest.update(repr((str(path), status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()
 

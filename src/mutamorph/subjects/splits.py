@@ -56,7 +56,7 @@ def _read_part(spec: DataSpec, split: Split) -> Dataset:
     sharing = [other for other in data.splits if locate(data, other).resolve() == path.resolve()]
     labelled = data.labelled or sharing != ["test"]
     dataset = FORMATS[data.format].read(Request(path, data, spec.task, labelled))
-    limit = data.limit if split == "test" else getattr(data, f"{split}_limit")
+    limit = data.limit_of(split)
     if len(sharing) > 1 or (limit or len(dataset)) < len(dataset):
         order = stratified_order(dataset, derive_seed(spec.seed, "split"))
         shares = np.cumsum([getattr(data.shares, other) for other in sharing])

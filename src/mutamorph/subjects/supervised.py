@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutamorph.config.data import Split
 from mutamorph.config.training import TrainingConfig
 from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath
@@ -15,11 +16,12 @@ from mutamorph.seeding import derive_seed
 from mutamorph.subjects.batches import Batch, Stream, device, in_id_order, join, read_batches, take
 from mutamorph.subjects.dataset import Dataset
 from mutamorph.subjects.inference import infer
+from mutamorph.subjects.losses import loss_function
 from mutamorph.subjects.model import Model
 from mutamorph.subjects.networks.head import Headed
 from mutamorph.subjects.networks.weights import save_weights
 from mutamorph.subjects.subject import Subject, first_inputs
-from mutamorph.subjects.training import LOSSES, fit
+from mutamorph.subjects.training import Examples, fit
 
 Fetch = Callable[[np.ndarray], Any]
 """From rows of a data set to what the network takes for them, in that order."""
@@ -30,35 +32,49 @@ def train_subject(subject: Subject, recipe: TrainingConfig, path: StrPath) -> No
     seed = derive_seed(subject.spec.seed, "model")
     torch.set_num_threads(recipe.threads)
     model = subject.model = subject.untrained(seed)
-    data = training_set(subject)
-    train(model, fetcher(model, data), data.labels, recipe, seed)
+    stops_early = recipe.patience and subject.spec.data.validation
+    validation = examples_of(model, labelled(subject, "validation")) if stops_early else None
+    train(model, examples_of(model, labelled(subject, "train")), recipe, seed, validation)
     save_model(subject, model, path)
 
 
-def training_set(subject: Subject) -> Dataset:
-    data = subject.dataset("train")
-    assert data.labels is not None
+def labelled(subject: Subject, split: Split) -> Dataset:
+    data = subject.dataset(split)
+    if data.labels is None:
+        raise MutamorphError(f"data.{split} has no labels, and training needs them. Add them.")
     return data.take(subject.task.is_labelled(data.labels))
 
 
-def train(model: Model, fetch: Fetch, labels: Any, recipe: TrainingConfig, seed: int) -> None:
-    network, loss, forward = model.network, LOSSES[model.task.name], model.scores
-    targets = torch.as_tensor(labels, device=device())
+def examples_of(model: Model, data: Dataset) -> Examples:
+    return Examples(fetcher(model, data), torch.as_tensor(data.labels, device=device()))
+
+
+def train(
+    model: Model,
+    examples: Examples,
+    recipe: TrainingConfig,
+    seed: int,
+    validation: Examples | None = None,
+) -> None:
+    network, forward = model.network, model.scores
     if isinstance(network, Headed):
-        # The backbone is frozen, so each input passes through it once.
-        parts = np.array_split(np.arange(len(labels)), -(-len(labels) // 64))
-        stream = ((rows, fetch(rows)) for rows in progress(parts, "backbone features"))
-        features = in_id_order(infer(stream, lambda inputs: inputs, network.backbone)).to(device())
-        network.standardise(features, targets if model.task.name == "regression" else None)
-        fetch, forward = features.__getitem__, network.from_features
-    if not fit(
-        network,
-        lambda rows: loss(forward(fetch(rows)), targets[rows]),
-        len(labels),
-        recipe,
-        seed=seed,
-    ):
+        features = _backbone_features(network, examples)
+        is_regression = model.task.name == "regression"
+        network.standardise(features, examples.targets if is_regression else None)
+        examples, forward = Examples(features.__getitem__, examples.targets), network.from_features
+        if validation:
+            held_out = _backbone_features(network, validation)
+            validation = Examples(held_out.__getitem__, validation.targets)
+    loss = loss_function(model.task.name, recipe)
+    if fit([network], [examples], recipe, loss, [seed], validation, forward)[0]:
         raise MutamorphError("Training diverged. Lower training.learning_rate.")
+
+
+def _backbone_features(network: Headed, examples: Examples) -> Tensor:
+    """The backbone is frozen, so each input passes through it once."""
+    parts = np.array_split(np.arange(len(examples)), -(-len(examples) // 64))
+    stream = ((rows, examples.inputs(rows)) for rows in progress(parts, "backbone features"))
+    return in_id_order(infer(stream, lambda inputs: inputs, network.backbone)).to(device())
 
 
 def save_model(subject: Subject, model: Model, path: StrPath) -> None:

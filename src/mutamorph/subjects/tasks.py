@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 NO_CLASS = -1
+_TYPE_BITS = 45
 
 
 class Task(ABC):
@@ -34,7 +35,7 @@ class Task(ABC):
 
     @abstractmethod
     def fault_types(self, source: np.ndarray, followup: np.ndarray) -> np.ndarray:
-        """One int64 a pair, equal for pairs of the same type."""
+        """A number of 45 bits a pair, equal for pairs of the same type."""
 
     @abstractmethod
     def is_labelled(self, labels: np.ndarray) -> np.ndarray: ...
@@ -61,7 +62,7 @@ class Classification(Task):
         return first != second
 
     def fault_types(self, source: np.ndarray, followup: np.ndarray) -> np.ndarray:
-        return (source.astype(np.int64) << 32) | followup
+        return (source.astype(np.int64) << _TYPE_BITS // 2) | followup
 
     def is_labelled(self, labels: np.ndarray) -> np.ndarray:
         return labels != NO_CLASS
@@ -134,6 +135,7 @@ def task_from_notes(notes: dict[str, Any]) -> Task:
 
 
 def _pair_ids(source: np.ndarray, followup: np.ndarray) -> np.ndarray:
-    """A 64-bit hash: sets of 80 labels are too many to number."""
+    """A hash: sets of 80 labels are too many to number."""
     values = np.concatenate(np.broadcast_arrays(source, followup), axis=-1).astype(np.int64)
-    return values @ (np.random.default_rng(0).integers(2**63, size=values.shape[-1]) | 1)
+    keys = np.random.default_rng(0).integers(2**_TYPE_BITS, size=values.shape[-1]) | 1
+    return values @ keys % 2**_TYPE_BITS

@@ -1,0 +1,1 @@
+"""Finds the follow-ups that change a prediction: generate, validate, predict, judge."""

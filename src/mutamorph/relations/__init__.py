@@ -1,0 +1,1 @@
+"""Transforms that should not change a prediction, and their composition."""

@@ -1,0 +1,110 @@
+"""Builds follow-ups down the prefix tree: one transform each, in batches, in bounded memory."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from mutamorph.config.relations import RelationsConfig
+from mutamorph.config.subjects import DataSpec
+from mutamorph.relations.catalogue import bind
+from mutamorph.relations.tree import NO_CHILD, Tree
+from mutamorph.seeding import derive_seed
+from mutamorph.subjects.batches import Batch, Stream, read_batches, regroup, take
+from mutamorph.subjects.dataset import Dataset
+from mutamorph.subjects.splits import read_split
+
+# Sources times composites handled at once. It bounds the masks and the results in memory.
+_MOST_CELLS = 2**21
+
+
+class Followups:
+    """The follow-ups of one data set. An id is a row `(source, node)`; node 0 is the source."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: RelationsConfig,
+        seed: int,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        self.dataset = dataset
+        self.tree = Tree(config)
+        self._seed = seed
+        self._transforms = [
+            bind(relation, dataset.columns, (functions or {}).get(relation.name))
+            for relation in config.use or []
+        ]
+        self._relation_seeds = [derive_seed(name) for name in config.names]
+
+    @classmethod
+    def of_test_split(cls, settings: Mapping[str, Any]) -> Self:
+        """From a job's settings: `data`, a DataSpec, and `relations`."""
+        spec = DataSpec(**settings["data"])
+        return cls(read_split(spec, "test"), RelationsConfig(**settings["relations"]), spec.seed)
+
+    def blocks(self, sources: np.ndarray) -> list[np.ndarray]:
+        """`sources` in parts small enough for `walk`."""
+        step = max(1, _MOST_CELLS // len(self.tree.paths))
+        return [sources[start : start + step] for start in range(0, len(sources), step)]
+
+    def walk(self, sources: np.ndarray, wanted: np.ndarray | None = None) -> Stream:
+        """Yields `(ids, batch)` for each cell of `wanted`, a mask over `sources` and the nodes.
+
+        `sources` is sorted. By default every cell is wanted.
+        """
+        if wanted is None:
+            wanted = np.ones((len(sources), self.tree.size), bool)
+        needed = self.tree.with_ancestors(wanted)
+        wanted = np.pad(wanted, [(0, 0), (0, needed.shape[1] - wanted.shape[1])])
+        seeds = self._source_seeds(sources)
+
+        def children(rows: np.ndarray, nodes: np.ndarray, batch: Batch) -> Stream:
+            for relation, transform in enumerate(self._transforms):
+                child = self.tree.children[nodes, relation]
+                chosen = np.flatnonzero((child != NO_CHILD) & needed[rows, child])
+                if len(chosen):
+                    parents = batch if len(chosen) == len(rows) else take(batch, chosen)
+                    own_seeds = seeds[rows[chosen]] ^ self._relation_seeds[relation]
+                    yield np.stack([rows[chosen], child[chosen]], 1), transform(parents, own_seeds)
+
+        def descend(cells: np.ndarray, batch: Batch) -> Stream:
+            rows, nodes = cells.T
+            if len(chosen := np.flatnonzero(wanted[rows, nodes])):
+                ids = np.stack([sources[rows[chosen]], nodes[chosen]], 1)
+                yield ids, batch if len(chosen) == len(rows) else take(batch, chosen)
+            for below in regroup(children(rows, nodes, batch)):
+                yield from descend(*below)
+
+        for found, batch in read_batches(self.dataset, sources[needed[:, 0]]):
+            rows = np.searchsorted(sources, found)
+            yield from descend(np.stack([rows, np.zeros_like(rows)], 1), batch)
+
+    def pairs(self, sources: np.ndarray, nodes: np.ndarray) -> Stream:
+        """Yields `(positions, batch)`: the follow-up of `sources[i]` under `nodes[i]` for each i."""
+        order = np.lexsort((nodes, sources))
+        keys = (np.asarray(sources, np.int64) * self.tree.size + nodes)[order]
+        for block in self.blocks(np.unique(sources)):
+            start, stop = np.searchsorted(
+                keys, np.array([block[0], block[-1] + 1]) * self.tree.size
+            )
+            wanted = np.zeros((len(block), self.tree.size), bool)
+            at = order[start:stop]
+            wanted[np.searchsorted(block, sources[at]), nodes[at]] = True
+            for ids, batch in self.walk(block, wanted):
+                built = ids[:, 0] * self.tree.size + ids[:, 1]
+                first, last = (np.searchsorted(keys, built, side) for side in ("left", "right"))
+                # A pair that was asked for twice is built once.
+                rows = np.repeat(np.arange(len(ids)), last - first)
+                within = np.arange(len(rows)) - np.searchsorted(rows, rows)
+                yield order[first[rows] + within], take(batch, rows)
+
+    def describe(self, cell: np.ndarray) -> str:
+        source, node = cell
+        name = f"'{self.dataset.names[source]}'"
+        return f"{name} after {self.tree.names[node]}" if node else name
+
+    def _source_seeds(self, sources: np.ndarray) -> np.ndarray:
+        """By name, so that neither shards nor added files change a source's follow-ups."""
+        names = self.dataset.names[sources]
+        return np.array([derive_seed(self._seed, name) for name in names], np.int64)

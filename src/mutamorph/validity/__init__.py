@@ -1,0 +1,1 @@
+"""Tells apart the follow-ups that no longer show their subject."""

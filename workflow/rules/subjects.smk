@@ -1,0 +1,41 @@
+rule download:
+    output:
+        directory("resources/downloads/{dataset}/{part}.unpacked"),
+    log:
+        "logs/download/{dataset}-{part}.log",
+    localrule: True
+    conda:
+        "../../envs/networks.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(60),
+    params:
+        # No digest of the code: an upgrade must not repeat a download.
+        settings=lambda w: {"name": w.dataset, "split": w.part},
+    message:
+        "Downloading {wildcards.dataset} ({wildcards.part})"
+    script:
+        "../../scripts/download.py"
+
+
+rule train:
+    input:
+        lambda w: PLAN.downloads(w.subject),
+    output:
+        "results/{subject}/model.safetensors",
+    log:
+        "logs/{subject}/train.log",
+    conda:
+        "../../envs/networks.yaml"
+    threads: lambda w: CONFIG.subjects[w.subject].recipe.threads
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(training_minutes),
+        gpu=GPU,
+    params:
+        settings=lambda w: settings("train", **PLAN.training_settings(w.subject)),
+    message:
+        "{wildcards.subject}: training the model"
+    script:
+        "../../scripts/train.py"
