@@ -1,0 +1,22 @@
+# For the rules that import torch.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - contourpy
+  - deap
+  - filelock
+  - matplotlib-base
+  - numba>=0.60
+  - numpy>=2
+  - pandas>=2.2
+  - pillow>=10.3
+  - py-xgboost-cpu>=3
+  - pyarrow>=17
+  - pydantic>=2.8
+  - pytorch>=2.9
+  - pyyaml
+  - safetensors
+  - scikit-learn>=1.5
+  - scipy>=1.13
+  - torchvision>=0.24
+  - tqdm
