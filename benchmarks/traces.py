@@ -21,9 +21,10 @@ import pyarrow.parquet
 
 from mutamorph import MetamorphicTestingHandler
 from mutamorph.config.simulations import SimulationConfig
-from mutamorph.traces.ports import Port, write_port
+from mutamorph.traces.ports import Records, blocks, write_records
 from mutamorph.traces.results import check_simulation
 from mutamorph.traces.times import MILLISECOND
+from mutamorph.traces.values import spell_values
 
 INPUTS, OUTPUTS = {"a": "a.txt", "b": "b.txt"}, {"c": "c.txt", "d": "d.txt"}
 RULES = ["in:a == 1 -> out:c >= 0", "in:b == 1 and out:d == 1 -> out:c < 100"]
@@ -69,9 +70,10 @@ def write_run(folder: Path, rows: int, shared: bool, style: str, text: bool = Fa
         times[1:] += 0 if shared else position
         numbers = random.integers(0, 10_000, count) / 100 if name == "c" else random.random(count)
         columns[name] = numbers = numbers if name == "c" else numbers.round()
-        words = pa.chunked_array([np.where(numbers, "on", "off")], pa.large_string())
-        port = Port(times * MILLISECOND, numbers, words if text and name == "d" else None, style)
-        write_port(folder / f"{name}.txt", port)
+        words = pa.array(np.where(numbers, "on", "off")) if text and name == "d" else None
+        values = spell_values(numbers, words and words.cast(pa.large_string()))
+        records = (Records(times[b] * MILLISECOND, values[b], style) for b in blocks(count))
+        write_records(folder / f"{name}.txt", records)
     if shared:
         pyarrow.csv.write_csv(pa.table(columns), folder / "run.csv")
         pyarrow.parquet.write_table(pa.table(columns), folder / "run.parquet")

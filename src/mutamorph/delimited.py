@@ -24,6 +24,7 @@ from mutamorph.files import StrPath
 # A tie goes to the first, because commas also occur inside numbers and sentences.
 _SEPARATORS = "\t;,"
 _SAMPLE_LINES = 200
+_LONGEST_ROW = 2**22
 _NUMBER = (
     r"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?$"
 )
@@ -52,9 +53,9 @@ def read_delimited(
     elif suffix in (".jsonl", ".ndjson"):
         table = _read_json_lines(read_text(path, encoding), path)
     else:
-        table = _read_separated(read_text(path, encoding), path, columns, header)
-    table = table[(table != "").any(axis="columns")]
-    return _name_columns(table, columns, path)
+        table = _read_separated(path, encoding, columns, header)
+    filled = (table != "").any(axis="columns")
+    return _name_columns(table if filled.all() else table[filled], columns, path)
 
 
 def numbers(table: pd.DataFrame, column: Any, path: StrPath) -> np.ndarray:
@@ -132,7 +133,13 @@ def _read_numbers(cells: pa.Array, point: str, group: str) -> np.ndarray:
 
 
 def _frame(cells: list[Any], names: Sequence[Any], lines: np.ndarray) -> pd.DataFrame:
-    trimmed = [pc.utf8_trim_whitespace(pc.fill_null(column, "")) for column in cells]
+    def trim(chunk: pa.Array) -> pa.Array:
+        trimmed = pc.utf8_trim_whitespace(pc.fill_null(chunk, ""))
+        # Keeping the original, if nothing changed, spares a second copy of a large table.
+        return chunk if trimmed.equals(chunk) else trimmed
+
+    chunks = ([c] if isinstance(c, pa.Array) else c.chunks for c in cells)
+    trimmed = [pa.chunked_array(list(map(trim, parts)), pa.large_string()) for parts in chunks]
     table = pd.DataFrame({i: pd.arrays.ArrowStringArray(c) for i, c in enumerate(trimmed)})
     return table.reindex(range(len(lines))).set_axis(lines).set_axis(names, axis="columns")
 
@@ -169,22 +176,35 @@ def _read_json_lines(text: str, path: StrPath) -> pd.DataFrame:
                 f'{path}, line {number}: not a JSON object. Write one {{"key": value}} a line.'
             )
     names = list({name: None for row in rows.values() for name in row})
-    cells = [_as_text([row.get(name) for row in rows.values()]) for name in names]
+    try:
+        cells = [_as_text([row.get(name) for row in rows.values()]) for name in names]
+    except UnicodeError:
+        raise MutamorphError(f"{path} holds half of a \\u escape pair. Remove it.") from None
     return _frame(cells, names, np.array(list(rows)))
 
 
-def _read_separated(text: str, path: StrPath, columns: Sequence[str], header: bool) -> pd.DataFrame:
+def _read_separated(
+    path: StrPath, encoding: str, columns: Sequence[str], header: bool
+) -> pd.DataFrame:
+    text = read_text(path, encoding)
     head = re.match(rf"(?:.*\n?){{0,{_SAMPLE_LINES}}}", text)
     assert head
     sample = head[0].split("\n")
     separators = _SEPARATORS
-    if declared := re.fullmatch(r'"?sep=(.)"?[\s,;]*', sample[0], re.IGNORECASE):
+    if declared := re.fullmatch(r'"?sep=([\t -~])"?[\s,;]*', sample[0], re.IGNORECASE):
         separators, sample[0] = declared[1], ""
     layout = _find_layout(sample, separators, columns if header else (), header)
     if layout is None:
         raise MutamorphError(f"{path} is empty. Add its rows, or name another file.")
-    body = text[sum(len(line) + 1 for line in head[0].split("\n")[: layout.first_line]) :]
-    table = _read_rows(body, layout, path)
+    start = sum(len(line) + 1 for line in head[0].split("\n")[: layout.first_line])
+    data = (text if text.endswith("\n") else text + "\n")[start:].encode()
+    del text, head
+    try:
+        table = _read_rows(data, layout, path)
+    except (pa.ArrowInvalid, csv.Error):
+        raise MutamorphError(
+            f"{path} has a row too long to read. Save it as JSON Lines or Parquet."
+        ) from None
     if not header:
         return table.set_axis([*columns, *table.columns[len(columns) :]][: layout.width], axis=1)
     return table.iloc[1:].set_axis(list(table.iloc[0]), axis="columns")
@@ -194,7 +214,8 @@ def _find_layout(
     sample: list[str], separators: str, columns: Sequence[str], header: bool
 ) -> _Layout | None:
     wanted = {_key(name) for name in columns}
-    named, regular = [], []
+    named: list[_Layout] = []
+    regular = []
     rows: dict[int, list[str]] = {}
     for separator in separators:
         split = (next(csv.reader([line[:100_000]], delimiter=separator), []) for line in sample)
@@ -229,9 +250,12 @@ def _below_title(rows: dict[int, list[str]], width: int) -> int:
     return min(rows)
 
 
-def _read_rows(body: str, layout: _Layout, path: StrPath) -> pd.DataFrame:
-    data = (body if body.endswith("\n") else body + "\n").encode()
-    quoted = '"' in body and _quotes_pair_up(data, layout, path)
+def _read_rows(data: bytes, layout: _Layout, path: StrPath) -> pd.DataFrame:
+    if layout.separator in ",;" and f'{layout.separator} "'.encode() in data:
+        # In `a, "b"` the quotes are meant as quotes. Whole cells match, so their insides stay.
+        cell = rf'(^|[{layout.separator}\n]) *("[^"]*(?:""[^"]*)*")'
+        data = re.sub(cell.encode(), rb"\1\2", data)
+    quoted = b'"' in data and _quotes_pair_up(data, layout, path)
     ragged: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
@@ -241,7 +265,7 @@ def _read_rows(body: str, layout: _Layout, path: StrPath) -> pd.DataFrame:
     names = [str(position) for position in range(layout.width)]
     cells = arrow_csv.read_csv(
         pa.BufferReader(data),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),
         arrow_csv.ParseOptions(
             delimiter=layout.separator,
             quote_char='"' if quoted else False,

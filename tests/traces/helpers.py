@@ -22,4 +22,4 @@ def check(text, trace):
 
 
 def broken_at(outcome):
-    return list(outcome.times[outcome.status >= BROKEN] / 1e9)
+    return list(outcome.times[:][outcome.status >= BROKEN] / 1e9)

@@ -142,7 +142,7 @@ def test_rules_agree_with_a_plain_replay(run, condition, consequence, lasted, wi
     assert broken_at(outcome) == broken
     opening = outcome.times[: 2 if "prev(prev" in text else "prev" in text] / 1e9
     expected = [time for time in undecided if time not in opening]
-    assert list(outcome.times[outcome.status == UNDECIDED] / 1e9) == expected
+    assert list(outcome.times[:][outcome.status == UNDECIDED] / 1e9) == expected
 
 
 @pytest.mark.parametrize(

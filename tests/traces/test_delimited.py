@@ -26,6 +26,7 @@ def read(tmp_path, content, name="table.csv", **options):
         ("\ufeffname;label\r\n007;\r\n\r\n;\r\nNA;x\r\n", [2, 5]),
         ("name\tlabel\r007\rNA\tx\t\r", [2, 3]),
         ('sep=|\nname|label\n"007"|""\n  \nNA | x\n', [3, 5]),
+        ('name, label\n"007", ""\n"NA", "x"\n', [2, 3]),
         ("My labels\n\nname,label\n007,\nNA,x\n", [4, 5]),
         ("My labels,,\n,,\nname, label,\n007,,\nNA, x,\n", [4, 5]),
     ],
@@ -56,7 +57,7 @@ def test_one_column_keeps_its_commas(tmp_path):
     assert list(read(tmp_path, "text\na, b\nc, d\n", columns=["text"])["text"]) == ["a, b", "c, d"]
 
 
-cell = st.text('ab,;\t"\né', max_size=6).map("x{}x".format)
+cell = st.text('a ,;\t"\né', max_size=6).map("x{}x".format)
 
 
 @given(st.lists(st.tuples(cell, cell), max_size=5), st.sampled_from(",;\t"))

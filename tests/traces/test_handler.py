@@ -110,6 +110,14 @@ def test_nothing_passes_in_silence(folder, caplog):
     assert sys.gettrace() is None
 
 
+def test_an_empty_relation_is_no_pass(folder, caplog):
+    def empty(inputs, outputs):
+        """To be written."""
+
+    documented(folder, empty=empty).run()
+    assert "it has no assert, so it tested nothing" in caplog.text
+
+
 def test_a_crash_is_an_error_with_its_step(folder):
     with pytest.raises(MutamorphError, match=r"'typo' crashed at 1 s .*KeyError"):
         documented(folder, typo=lambda inputs, outputs: inputs["b"]).run()

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutamorph.errors import MutamorphError
-from mutamorph.traces.ports import Port, read_port, write_port
+from mutamorph.traces.ports import Records, read_port, write_records
 from mutamorph.traces.tabular import read_table_ports
+from mutamorph.traces.values import spell_values
 
 
 def records(port, multival=False):
@@ -96,7 +97,7 @@ def test_times_since_1970_keep_their_milliseconds(tmp_path):
 def test_a_written_port_reads_back(tmp_path_factory, pairs, style):
     times, numbers = map(np.array, zip(*sorted(pairs), strict=True))
     path = tmp_path_factory.getbasetemp() / "written.txt"
-    write_port(path, Port(times, numbers, None, style))
+    write_records(path, [Records(times, spell_values(numbers, None), style)])
     port = read_port(path)
     assert (list(port.times), list(port.numbers)) == (list(times), list(numbers))
 
@@ -141,4 +142,4 @@ def test_a_run_in_parquet(tmp_path, as_time):
 def test_bad_tables(tmp_path, content, message):
     (tmp_path / "run.csv").write_text(content)
     with pytest.raises(MutamorphError, match=message):
-        read_table_ports(tmp_path / "run.csv")
+        read_table_ports(tmp_path / "run.csv", columns={"out:a": "a"})

@@ -29,6 +29,7 @@ from tests.traces.helpers import broken_at, check, make_trace
         ("IN:A ≥ 1 AND in:a < 3 → out:b == “on”", "0 1", "0 on|1 off", [1], 0),
         ("in:a > 0 -> out:b == 1", "0 0|1 ERR", "0 1", [1], 0),
         ("in:a == 5 -> out:b == 1", "0 5 V", "0 1", [0], 0),
+        ("in:a in (0, 'x') -> 'out:b' == 'a→b'", "0 x", "0 a→b|1 c", [1], 0),
         ("out:b < 9", "0 0", "0 1|1 nan", [1], 0),
     ],
 )

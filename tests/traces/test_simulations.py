@@ -68,6 +68,14 @@ def test_a_table_and_strictness(tmp_path):
     assert list(run(tmp_path, **written, strict=True)["time"]) == [5]
 
 
+def test_a_violation_between_steps_has_its_time_and_interval(tmp_path):
+    files = write_ports(tmp_path, y="|".join(f"{10 * t} {int(t == 700)}" for t in range(999)))
+    violations = run(tmp_path, outputs=files, rules=["out:y for at least 4 s -> not out:y"])
+    assert list(violations["time"]) == [7004]
+    intervals = read_table(tmp_path / "results/intervals.parquet")
+    assert intervals[["start", "end"]].to_numpy().tolist() == [[7004, 7010]]
+
+
 def test_the_outline_of_a_long_trace_keeps_a_spike(tmp_path):
     files = write_ports(tmp_path, y="|".join(f"{t} {9 * (t == 70_001)}" for t in range(99_000)))
     assert list(run(tmp_path, outputs=files, rules=["out:y < 9"])["time"]) == [70_001]
@@ -77,12 +85,12 @@ def test_the_outline_of_a_long_trace_keeps_a_spike(tmp_path):
 
 
 def test_inputs_are_transformed_and_keep_their_format(tmp_path):
-    inputs = write_ports(tmp_path, a="00:00:01 1|00:00:01 2", b="0.5 3")
+    inputs = write_ports(tmp_path, a="00:00:01 1|00:00:01 2 3", b="0.5 3.0")
     simulator = SimulatorConfig(command="cp {in:a} {out:y}", outputs=["y"])
     changes = Changes(shift=60, swap=["a", "b"], scale={"b": 2}, offset={"b": 0.5})
     simulate(tmp_path / "run", inputs, simulator, changes, tmp_path / "log")
-    assert (tmp_path / "run/outputs/y.txt").read_text() == "60.5 3\n"
-    assert (tmp_path / "run/inputs/b.txt").read_text() == "00:01:01 2.5\n00:01:01 4.5\n"
+    assert (tmp_path / "run/outputs/y.txt").read_text() == "60.5 3.0\n"
+    assert (tmp_path / "run/inputs/b.txt").read_text() == "00:01:01 2.5\n00:01:01 4.5 6.5\n"
 
 
 @pytest.mark.parametrize(

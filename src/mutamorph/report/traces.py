@@ -132,8 +132,9 @@ def _draw_port(axes: Axes, rows: pd.DataFrame, end: float) -> None:
         style: dict[str, Any] = {"color": _COLOURS[str(run)], "linewidth": 1.2}
         if (low < high).any():
             axes.fill_between(times, low, high, step="post", alpha=0.35, **style)
-        dashes = {"linestyle": "--", "zorder": 3} if run == "followup" else {}
-        axes.plot(times, value, drawstyle="steps-post", **style, **dashes)
+        if run == "followup":
+            style |= {"linestyle": "--", "zorder": 3}
+        axes.plot(times, value, drawstyle="steps-post", **style)
 
 
 def _mark(axes: Axes, spans: list[list[float]]) -> None:

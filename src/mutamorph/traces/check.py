@@ -1,27 +1,27 @@
-"""Judges a rule at every step. Timed rules are decided on whole spans of time."""
+"""Judges a rule at every step. A timed rule costs a few more scans, whatever its durations."""
 
 import numpy as np
 
 from mutamorph.traces.evaluate import FALSE, FAULT, TRUE, UNKNOWN, truth_at_steps
-from mutamorph.traces.outcomes import BROKEN, HELD, IDLE, UNDECIDED, UNFIT, Outcome, runs
+from mutamorph.traces.outcomes import BROKEN, KEPT, UNDECIDED, UNFIT, Outcome
 from mutamorph.traces.ports import blocks
 from mutamorph.traces.rules import Rule
-from mutamorph.traces.trace import Trace
+from mutamorph.traces.trace import Moments, Times, Trace
 
-_FOREVER = np.iinfo(np.int64).max
+_ALWAYS, _FOREVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 # Rows are the condition and columns the consequence: FALSE, TRUE, UNKNOWN, FAULT.
 _STATUS = np.array(
     [
-        [IDLE, IDLE, IDLE, IDLE],
-        [BROKEN, HELD, UNDECIDED, UNFIT],
-        [UNDECIDED, IDLE, UNDECIDED, UNDECIDED],
+        [KEPT, KEPT, KEPT, KEPT],
+        [BROKEN, KEPT, UNDECIDED, UNFIT],
+        [UNDECIDED, KEPT, UNDECIDED, UNDECIDED],
         [UNFIT, UNFIT, UNFIT, UNFIT],
     ]
 ).ravel()
 
 
 def check_rule(rule: Rule, trace: Trace) -> Outcome:
-    times = trace.steps
+    times: Times = trace.steps
     consequence = truth_at_steps(rule.consequence, trace)
     if rule.condition is None:
         condition = np.full(len(times), TRUE)
@@ -30,74 +30,75 @@ def check_rule(rule: Rule, trace: Trace) -> Outcome:
     if rule.lasted:
         times, condition, consequence = _await_condition(rule.lasted, trace, condition, consequence)
     if rule.within or rule.lasting:
-        consequence = _look_ahead(rule, times, trace.end, consequence)
-    status = np.empty(len(times), np.int8)
-    for block in blocks(len(times)):
-        status[block] = _STATUS[4 * condition[block] + consequence[block]]
+        _look_ahead(rule, times, trace.end, consequence)
     # No trace has a step before its first, so that is no cause for doubt.
-    opening = status[: max(side.look_back() for side in (rule.condition, rule.consequence) if side)]
-    excused = opening == UNDECIDED
-    opening[excused] = IDLE
-    condition[: len(opening)][excused] = FALSE
-    fired = int(np.count_nonzero(condition == TRUE))
-    return Outcome(rule.text, rule.origin, rule.comment, trace, rule.ports, times, status, fired)
-
-
-def _spans(flags: np.ndarray, times: np.ndarray, after_last: int) -> tuple[np.ndarray, np.ndarray]:
-    """When each run of true flags begins, and the first moment at which it is over."""
-    starts, stops = runs(flags)
-    ends = times.take(stops, mode="clip")
-    if flags[-1]:
-        ends[-1] = after_last
-    return times[starts], ends
-
-
-def _covered(times: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
-    """Which times lie in one of the closed spans. All three ascend."""
-    covered = np.zeros(len(times), bool)
+    opening = slice(max(side.look_back() for side in (rule.condition, rule.consequence) if side))
+    excused = (consequence[opening] == UNKNOWN) & (condition[opening] == TRUE)
+    condition[opening][excused | (condition[opening] == UNKNOWN)] = FALSE
+    fired, status = 0, consequence
     for block in blocks(len(times)):
-        moments = times[block]
-        near = slice(np.searchsorted(lasts, moments[0]), np.searchsorted(lasts, moments[-1]) + 1)
-        covered[block] = (
-            np.append(firsts[near], _FOREVER)[np.searchsorted(lasts[near], moments)] <= moments
-        )
-    return covered
+        fired += int(np.count_nonzero(condition[block] == TRUE))
+        status[block] = _STATUS[4 * condition[block] + consequence[block]]
+    if not status.any():
+        # Many rules that hold then need no more memory than one.
+        times, status = trace.steps, np.broadcast_to(KEPT, len(trace.steps))
+    return Outcome(rule.text, rule.origin, rule.comment, trace, rule.ports, times, status, fired)
 
 
 def _await_condition(
     duration: int, trace: Trace, condition: np.ndarray, consequence: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A condition may come of age between two steps, so those moments are judged too."""
-    times = trace.steps
-    firsts, ends = _spans(condition == TRUE, times, trace.end + 1)
-    firsts += duration
-    long_enough = firsts <= np.minimum(ends, trace.end)
-    firsts, ends = firsts[long_enough], ends[long_enough]
-    places = np.searchsorted(times, firsts)
-    between = times.take(places, mode="clip") != firsts
-    if between.any():
-        places = places[between]
-        times = np.insert(times, places, firsts[between])
-        condition = np.insert(condition, places, TRUE)
-        consequence = np.insert(consequence, places, consequence[places - 1])
-    ripe = _covered(times, firsts, np.maximum(firsts, ends - 1)).view(np.int8)
-    return times, np.where(condition == FAULT, FAULT, ripe), consequence
+) -> tuple[Times, np.ndarray, np.ndarray]:
+    """A condition may come of age between two steps, so those moments are added as steps."""
+    steps = trace.steps
+    # Room for a moment after every step. Pages that stay unused cost no memory.
+    conditions, consequences = np.empty((2, 2 * len(steps)), np.int8)
+    added = []
+    count, held, due = 0, False, _ALWAYS
+    for block in blocks(len(steps)):
+        now, holds = steps[block], condition[block] == TRUE
+        holds_before = np.append(held, holds[:-1])
+        rises = np.where(holds & ~holds_before, now + duration, _ALWAYS)
+        all_dues = np.maximum.accumulate(np.append(due, rises))
+        dues, held, due = all_dues[1:], holds[-1], all_dues[-1]
+        ripe = (holds & (dues <= now)) | (holds_before & (all_dues[:-1] == now))
+        ripe = np.where(condition[block] == FAULT, FAULT, ripe)
+        following = np.append(steps[block.start + 1 : block.stop + 1], trace.end + 1)[: len(now)]
+        between = np.flatnonzero(holds & (now < dues) & (dues < following))
+        filled = slice(count, count := count + len(now) + len(between))
+        added.append(dues[between])
+        conditions[filled] = np.insert(ripe, between + 1, TRUE)
+        in_force = consequence[block]
+        consequences[filled] = np.insert(in_force, between + 1, in_force[between])
+    times = Moments(steps, np.concatenate(added)) if count > len(steps) else steps
+    return times, conditions[:count], consequences[:count]
 
 
-def _look_ahead(rule: Rule, times: np.ndarray, end: int, truth: np.ndarray) -> np.ndarray:
-    """TRUE where the trace proves the timed consequence, FALSE where no future could."""
+def _look_ahead(rule: Rule, times: Times, end: int, truth: np.ndarray) -> None:
+    """Makes `truth` TRUE where the trace proves the timed consequence, FALSE if no future could."""
+    proof, hope = _Window(rule, end + 1), _Window(rule, _FOREVER)
+    for block in reversed(list(blocks(len(times)))):
+        now, own = times[block], truth[block]
+        holds = own == TRUE
+        # A port that stays silent until the deadline has not answered.
+        may_hold = holds if rule.within else holds | (own == UNKNOWN)
+        possible = hope.met(may_hold, now) | (now > end - rule.within)
+        failed = np.where(own == FAULT, FAULT, FALSE)
+        truth[block] = np.where(proof.met(holds, now), TRUE, np.where(possible, UNKNOWN, failed))
 
-    def met(flags: np.ndarray, after_last: int) -> np.ndarray:
-        firsts, lasts = _spans(flags, times, after_last)
-        lasts -= max(rule.lasting, 1)
-        long_enough = firsts <= lasts
-        firsts, lasts = firsts[long_enough], lasts[long_enough]
-        firsts -= rule.within
-        return _covered(times, firsts, lasts)
 
-    holds = truth == TRUE
-    # A port that stays silent until the deadline has not answered.
-    may_hold = holds if rule.within else holds | (truth == UNKNOWN)
-    possible = met(may_hold, _FOREVER) | (times > end - rule.within)
-    failed = np.where(truth == FAULT, FAULT, FALSE)
-    return np.where(met(holds, end + 1), TRUE, np.where(possible, UNKNOWN, failed))
+class _Window:
+    """Whether something starts to hold in time, and for long enough. Takes the last block first."""
+
+    def __init__(self, rule: Rule, holds_until: int) -> None:
+        self.rule, self.next_lapse, self.next_start = rule, holds_until, _FOREVER
+
+    def met(self, holds: np.ndarray, now: np.ndarray) -> np.ndarray:
+        lapses = _earliest_from(np.where(holds, self.next_lapse, now))
+        lasts = lapses >= now + max(self.rule.lasting, 1)
+        starts = _earliest_from(np.where(lasts, now, self.next_start))
+        self.next_lapse, self.next_start = lapses[0], starts[0]
+        return starts <= now + self.rule.within
+
+
+def _earliest_from(times: np.ndarray) -> np.ndarray:
+    return np.minimum.accumulate(times[::-1])[::-1]

@@ -1,6 +1,7 @@
 """Finds the `assert` statements that a replay never reaches: conditions that never fired."""
 
 import ast
+import dis
 import inspect
 import sys
 from collections.abc import Callable, Iterable
@@ -47,6 +48,13 @@ class AssertWatch:
             return on_line
 
         return on_line
+
+
+def is_stub(function: Callable[..., Any]) -> bool:
+    """Whether it holds nothing that could fail: no name, no assert, no comparison."""
+    harmless = ("RESUME", "NOP", "LOAD_CONST", "LOAD_FAST", "RETURN")
+    code = getattr(function, "__code__", None)
+    return bool(code) and all(i.opname.startswith(harmless) for i in dis.Bytecode(function))
 
 
 def _code(function: Callable[..., Any]) -> CodeType | None:

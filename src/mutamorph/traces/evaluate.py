@@ -26,7 +26,8 @@ class Column(NamedTuple):
     """0, UNKNOWN or FAULT."""
     texts: np.ndarray | None = None
     """Objects: a string, or None at a number."""
-    only_text: bool = False
+    stray_text: bool = False
+    """The port never holds a number, and the expression names no text."""
 
     def is_text(self) -> Any:
         return np.False_ if self.texts is None else np.not_equal(self.texts, np.array(None))
@@ -79,15 +80,16 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
 def truth_at_steps(node: Node, trace: Trace) -> np.ndarray:
     """FALSE, TRUE, UNKNOWN or FAULT for every step."""
     truth = np.empty(len(trace.steps), np.int8)
+    expects_text = any(part.operation == "text" for part in node.walk())
     with np.errstate(all="ignore"):
         for block in blocks(len(truth)):
-            truth[block] = _Evaluator(trace, block).column(node, 0).truth()
+            truth[block] = _Evaluator(trace, block, expects_text).column(node, 0).truth()
     return truth
 
 
 class _Evaluator:
-    def __init__(self, trace: Trace, block: slice) -> None:
-        self.trace, self.block = trace, block
+    def __init__(self, trace: Trace, block: slice, expects_text: bool) -> None:
+        self.trace, self.block, self.expects_text = trace, block, expects_text
         self.samples: dict[tuple[Node, int], Column] = {}
 
     def column(self, node: Node, back: int) -> Column:
@@ -141,7 +143,8 @@ class _Evaluator:
         held = records.clip(0) - first
         flaws = np.where(flaws, flaws, np.broadcast_to(own.flaws, len(own.numbers))[held])
         texts = None if own.texts is None else own.texts[held]
-        return Column(own.numbers[held], flaws, texts, node.operation == "port" and port.only_text)
+        stray_text = node.operation == "port" and port.only_text and not self.expects_text
+        return Column(own.numbers[held], flaws, texts, stray_text)
 
 
 def _unknown_before(positions: np.ndarray) -> Any:
@@ -176,7 +179,7 @@ def _equal(left: Column, right: Column) -> Column:
     flaws = np.maximum(left.flaws, right.flaws)
     if left.texts is not None and right.texts is not None:
         return Column(same | (left.is_text() & (left.texts == right.texts)), flaws)
-    if left.only_text or right.only_text:
+    if left.stray_text or right.stray_text:
         # A port of "5 V" would otherwise never equal 5, and nobody would hear of it.
         flaws = np.where(flaws, flaws, FAULT)
     return Column(same, flaws)

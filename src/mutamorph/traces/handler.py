@@ -118,8 +118,7 @@ class MetamorphicTestingHandler:
                 cursor, functions or {}, port_objects=port_objects, before_step=draw
             )
         else:
-            cursor.step = len(trace.steps) - 1
-            cursor.load(slice(cursor.step, cursor.step + 1))
+            cursor.skip_to_end()
         self.outcomes += [check_rule(rule, trace) for rule in rules]
         self._conclude()
 

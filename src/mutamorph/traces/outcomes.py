@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,17 +11,17 @@ import pyarrow as pa
 from mutamorph.errors import some
 from mutamorph.traces.ports import blocks
 from mutamorph.traces.times import show_time, to_seconds
-from mutamorph.traces.trace import Trace
+from mutamorph.traces.trace import Times, Trace
 from mutamorph.traces.values import join_cells
 
 logger = logging.getLogger(__name__)
-IDLE, HELD, UNDECIDED, BROKEN, UNFIT, UNPROVEN = np.arange(6, dtype=np.int8)
+KEPT, UNDECIDED, BROKEN, UNFIT, UNPROVEN = np.arange(5, dtype=np.int8)
 """Every status from BROKEN on is a violation."""
 _MESSAGES = {
     UNFIT: "It cannot be evaluated: text or a missing item stands where it needs a number.",
     UNPROVEN: "It is undecided, and `strict` is set.",
 }
-_STATUS_MESSAGES = pa.array([_MESSAGES.get(s, "") for s in np.arange(6)], pa.large_string())
+_STATUS_MESSAGES = pa.array([_MESSAGES.get(np.int8(s), "") for s in range(5)], pa.large_string())
 
 
 @dataclass
@@ -32,12 +32,13 @@ class Outcome:
     comment: str
     trace: Trace = field(repr=False)
     ports: tuple[str, ...]
-    times: np.ndarray = field(repr=False)
+    times: Times = field(repr=False)
     """The trace's steps, and the moments between them at which a timed condition fires."""
     status: np.ndarray = field(repr=False)
     fired: int | None
     """How often the condition held. For a function, 0 if no `assert` was reached, else None."""
-    messages: dict[int, str] = field(default_factory=dict, repr=False)
+    messages: pa.DictionaryArray | None = field(default=None, repr=False)
+    """What a function said at each step."""
     unreached: tuple[int, ...] = ()
     """The lines of a function's `assert` statements that never ran."""
 
@@ -57,13 +58,18 @@ class Outcome:
             return "never fired"
         return "undecided" if self.undecided else "held"
 
+    def strictly(self) -> "Outcome":
+        """With undecided steps as violations."""
+        return replace(self, status=np.where(self.status == UNDECIDED, UNPROVEN, self.status))
+
     def doubts(self) -> list[str]:
         """Why a pass proves less than it seems."""
         doubts = []
         if self.unreached:
             doubts.append(f"it never reached the assert on line {some(self.unreached)}")
         elif self.fired == 0:
-            doubts.append("its condition never fired, so it tested nothing")
+            cause = "its condition never fired" if self.messages is None else "it has no assert"
+            doubts.append(f"{cause}, so it tested nothing")
         if self.undecided:
             first = show_time(self.times[np.argmax(self.status == UNDECIDED)])
             doubts.append(
@@ -86,9 +92,8 @@ class Outcome:
         all_starts, all_stops = runs(self.status >= BROKEN)
         for block in blocks(len(all_starts)):
             starts, stops = all_starts[block], all_stops[block]
-            ends = np.where(
-                stops < len(self.times), self.times.take(stops, mode="clip"), self.trace.end
-            )
+            last = len(self.times) - 1
+            ends = np.where(stops > last, self.trace.end, self.times[np.minimum(stops, last)])
             spans = {"start": to_seconds(self.times[starts]), "end": to_seconds(ends)}
             yield pa.table({**spans, "steps": stops - starts, **self._details(starts)})
 
@@ -104,9 +109,8 @@ class Outcome:
 
     def _details(self, steps: np.ndarray) -> dict[str, pa.Array]:
         messages = _STATUS_MESSAGES.take(self.status[steps])
-        if self.messages:
-            own = [self.messages.get(step, "") for step in steps.tolist()]
-            messages = join_cells(messages, pa.array(own, pa.large_string()))
+        if self.messages is not None:
+            messages = join_cells(messages, self.messages.take(steps).dictionary_decode())
         return {"values": self.trace.describe(self.ports, self.times[steps]), "message": messages}
 
 

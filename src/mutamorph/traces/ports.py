@@ -3,10 +3,10 @@
 import gzip
 import logging
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from mutamorph.traces.times import parse_times, show_time, spell_times
 from mutamorph.traces.values import (
     Refusal,
     join_cells,
+    join_items,
     parse_values,
     plain_values,
     spell_values,
@@ -27,7 +28,7 @@ from mutamorph.traces.values import (
 logger = logging.getLogger(__name__)
 BLOCK = 2**16
 """Steps or records worked on at once: enough to hide Python's cost, few enough for the cache."""
-_BLOCK_CHARACTERS = 2**20
+_BLOCK_CHARACTERS = 2**18
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,6 @@ class Port:
     numbers: np.ndarray
     texts: pa.ChunkedArray | None = None
     """Null at a number. None if every record is one."""
-    time_style: str = "0"
-    """The first time, as it was written."""
 
     @cached_property
     def only_text(self) -> bool:
@@ -85,12 +84,18 @@ def blocks(count: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def read_port(path: StrPath, multival: bool = False) -> Port:
-    """Every record of a file of `time value` lines. Blank lines and `#` lines are skipped."""
-    # These grow in place, where joining the blocks would need the memory twice.
-    all_times, all_numbers = array("q"), array("d")
-    all_texts: list[pa.Array | int] = []
-    style = ""
+class Records(NamedTuple):
+    """Consecutive lines of a port file, with the values as they are written."""
+
+    times: np.ndarray
+    values: pa.Array
+    time_style: str
+    """The file's first time, as it is written."""
+
+
+def read_records(path: StrPath) -> Iterator[tuple[Records, Refusal]]:
+    """Blank lines and `#` lines are skipped. Any other must be `time value`, in order of time."""
+    style, latest = "", None
     for lines, line_numbers in _read_lines(path):
         refuse = partial(refusal, path, line_numbers)
         fields = pc.ascii_split_whitespace(lines, max_splits=1)
@@ -99,31 +104,37 @@ def read_port(path: StrPath, multival: bool = False) -> Port:
             row = pc.index(pc.list_value_length(fields), 1).as_py()
             problem = "is no record. Write a time, a space and a value."
             raise refuse(row, f"{lines[row].as_py()!r:.60} {problem}")
-        time_cells, value_cells = items.take(starts), items.take(starts + 1)
-        style = style or time_cells[0].as_py()
-        times = parse_times(time_cells, refuse)
-        require_sorted(times, refuse, all_times[-1] if all_times else times[0])
-        numbers, texts = read_values(value_cells, refuse, multival)
-        all_times.frombytes(times.tobytes())
+        style = style or items[0].as_py()
+        times = parse_times(items.take(starts), refuse, clock=":" in style)
+        require_sorted(times, refuse, times[0] if latest is None else latest)
+        latest = times[-1]
+        yield Records(times, items.take(starts + 1), style), refuse
+    if not style:
+        raise MutamorphError(f"{path} has no records. Record at least the port's first value.")
+
+
+def write_records(path: StrPath, all_records: Iterable[Records]) -> None:
+    with _open(path, "wt", "utf-8") as stream:
+        for times, values, style in all_records:
+            stream.writelines(join_cells(spell_times(times, style), " ", values, "\n").to_pylist())
+
+
+def read_port(path: StrPath, multival: bool = False) -> Port:
+    # These grow in place, where joining the blocks would need the memory twice.
+    all_times, all_numbers = array("q"), array("d")
+    all_texts: list[pa.Array | int] = []
+    for records, refuse in read_records(path):
+        numbers, texts = read_values(records.values, refuse, multival)
+        all_times.frombytes(records.times.tobytes())
         all_numbers.frombytes(numbers.tobytes())
         all_texts.append(len(numbers) if texts is None else texts)
-    if not all_times:
-        raise MutamorphError(f"{path} has no records. Record at least the port's first value.")
-    port = Port(np.frombuffer(all_times, np.int64), np.frombuffer(all_numbers), None, style)
+    port = Port(np.frombuffer(all_times, np.int64), np.frombuffer(all_numbers))
     if not all(isinstance(texts, int) for texts in all_texts):
         chunks = [pa.nulls(t, pa.large_string()) if isinstance(t, int) else t for t in all_texts]
         port = replace(port, texts=pa.chunked_array(chunks))
     if not multival:
         warn_of_strays(port, str(path))
     return port
-
-
-def write_port(path: StrPath, port: Port) -> None:
-    with _open(path, "wt", "utf-8") as stream:
-        for block in blocks(len(port.times)):
-            values = spell_values(*port.cells(np.arange(block.start, block.stop)))
-            times = spell_times(port.times[block], port.time_style)
-            stream.writelines(join_cells(times, " ", values, "\n").to_pylist())
 
 
 def refusal(path: StrPath, line_numbers: np.ndarray, row: int, problem: str) -> MutamorphError:
@@ -151,8 +162,7 @@ def read_values(
     if multival:
         # One spelling, so that rules find "1.0  2" equal to "1 2".
         offsets, items = split_items(spell_values(numbers, texts))
-        lists = pa.LargeListArray.from_arrays(offsets, spell_values(*parse_values(items)))
-        respelt = pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
+        respelt = join_items(offsets, spell_values(*parse_values(items)))
         texts = pc.if_else(texts.is_valid(), respelt, None)
     return numbers, texts
 

@@ -3,17 +3,17 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from itertools import repeat
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mutamorph.errors import MutamorphError
 from mutamorph.progress import progress
-from mutamorph.traces.coverage import AssertWatch
-from mutamorph.traces.outcomes import BROKEN, HELD, UNDECIDED, Outcome
+from mutamorph.traces.coverage import AssertWatch, is_stub
+from mutamorph.traces.outcomes import BROKEN, UNDECIDED, Outcome
 from mutamorph.traces.ports import blocks
 from mutamorph.traces.times import show_time
 from mutamorph.traces.trace import Trace
@@ -22,7 +22,7 @@ from mutamorph.usercode import describe
 
 logger = logging.getLogger(__name__)
 Relations = Mapping[str, Callable[..., Any]]
-_VALUES_PER_BLOCK = 2**16
+_VALUES_PER_BLOCK = 2**17
 
 
 class _Relation:
@@ -31,8 +31,13 @@ class _Relation:
         self.call = self._call_with_memory if _takes_memory(name, function) else function
         self.memory: Any = None
         self.forgot = False
-        self.status = np.full(steps, HELD)
-        self.messages: dict[int, str] = {}
+        self.status = np.zeros(steps, np.int8)
+        self.said = np.zeros(steps, np.int32)
+        self.messages = {"": 0}
+
+    def _break(self, step: int, message: str) -> None:
+        self.status[step] = BROKEN
+        self.said[step] = self.messages.setdefault(message, len(self.messages))
 
     def _call_with_memory(self, first: Any, second: Any) -> None:
         memory = {} if self.memory is None else self.memory
@@ -44,13 +49,12 @@ class _Relation:
     def judge(self, result: Any, step: int) -> None:
         """Someone who returns a comparison instead of asserting it must not pass by mistake."""
         if result is False or result is np.False_:
-            self.status[step], self.messages[step] = BROKEN, "It returned False."
+            self._break(step, "It returned False.")
 
     def recover(self, error: Exception, cursor: Cursor) -> None:
         step = cursor.step
         if isinstance(error, AssertionError):
-            self.status[step] = BROKEN
-            self.messages[step] = sys.intern(_explain(error))
+            self._break(step, _explain(error))
         elif self._wanted_a_port(error):
             self.sees_ports = True
             try:
@@ -85,12 +89,18 @@ def replay(
     trace = cursor.trace
     relations = [_Relation(str(n), f, len(trace.steps), port_objects) for n, f in functions.items()]
     watch = AssertWatch(functions.values())
-    first_views, second_views = cursor.views
+    (first_values, second_values), (first_views, second_views) = cursor.values, cursor.views
     with progress(None, "Replaying", total=len(trace.steps), unit="step") as bar:
         for block in blocks(len(trace.steps), 1 + _VALUES_PER_BLOCK // len(trace.ports)):
-            steps = zip(range(block.start, block.stop), *_values(cursor, block), strict=False)
+            changes = cursor.changes(block)
             with watch:
-                for cursor.step, first, second in steps:
+                for values, key, value, ends_step in changes:
+                    values[key] = value
+                    if not ends_step:
+                        continue
+                    cursor.step += 1
+                    # Copies, because a function may keep its arguments in its memory.
+                    first, second = first_values.copy(), second_values.copy()
                     if before_step:
                         before_step()
                     for relation in relations:
@@ -105,16 +115,6 @@ def replay(
                             relation.recover(error, cursor)
             bar.update(block.stop - block.start)
     return [_outcome(relation, trace, watch) for relation in relations]
-
-
-def _values(cursor: Cursor, block: slice) -> list[Iterator[dict[str, Any]]]:
-    """Each argument at each step, as a new dictionary: a function may keep it in its memory."""
-    cursor.load(block)
-    arguments: list[Iterator[dict[str, Any]]] = []
-    for views in cursor.views:
-        rows = zip(*(view.column for view in views.values()), strict=True) if views else repeat(())
-        arguments.append(map(dict, map(zip, repeat(tuple(views)), rows)))
-    return arguments
 
 
 def _takes_memory(name: str, function: Any) -> bool:
@@ -142,6 +142,7 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
         logger.warning(f"'{relation.name}' fills its memory but never returns it, so it is lost.")
     unreached, tested_nothing = watch.unreached(relation.function)
     code = getattr(relation.function, "__code__", None)
+    messages = pa.array(list(relation.messages), pa.large_string())
     return Outcome(
         relation.name,
         origin=f"{Path(code.co_filename).name}, line {code.co_firstlineno}" if code else "Python",
@@ -150,7 +151,9 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
         ports=tuple(trace.ports),
         times=trace.steps,
         status=relation.status,
-        fired=0 if tested_nothing else None,
-        messages=relation.messages,
+        fired=0
+        if tested_nothing or (is_stub(relation.function) and not relation.status.any())
+        else None,
+        messages=pa.DictionaryArray.from_arrays(relation.said, messages),
         unreached=unreached,
     )

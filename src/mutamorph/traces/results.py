@@ -13,7 +13,7 @@ from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath
 from mutamorph.tables import table_writer, write_table
 from mutamorph.traces.check import check_rule
-from mutamorph.traces.outcomes import UNDECIDED, UNPROVEN, Outcome
+from mutamorph.traces.outcomes import Outcome
 from mutamorph.traces.ports import Port
 from mutamorph.traces.replay import Relations, replay
 from mutamorph.traces.rules import parse_rules, read_rules
@@ -51,10 +51,10 @@ def check_simulation(config: SimulationConfig, folder: StrPath) -> None:
         )
         add_intervals = stack.enter_context(table_writer(folder / "intervals.parquet", _INTERVALS))
         for followup, trace, checks in _traces(config, folder / "work" / "runs"):
-            marks, read = [], []
+            marks: list[dict[str, Any]] = []
+            read: list[str] = []
             for outcome in _outcomes(trace, checks, followup, config.multival):
-                if config.strict:
-                    outcome.status[outcome.status == UNDECIDED] = UNPROVEN
+                outcome = outcome.strictly() if config.strict else outcome
                 outcome.warn(f"{folder.name}{f' against {followup}' if followup else ''}: ")
                 names = {"relation": outcome.relation, "followup": followup}
                 for rows in outcome.violation_rows():

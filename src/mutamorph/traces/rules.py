@@ -12,16 +12,14 @@ from mutamorph.traces.expressions import Node, parse_expression
 from mutamorph.traces.times import LONGEST_SECONDS, SECOND
 
 logger = logging.getLogger(__name__)
-_TYPOGRAPHY = str.maketrans(
-    {
-        **dict.fromkeys("\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}", '"'),
-        **dict.fromkeys("\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}", "'"),
-        **{"\N{MINUS SIGN}": "-", "\xa0": " ", "→": "->", "≤": "<=", "≥": ">=", "≠": "!="},
-    }
-)
+_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
+_SYMBOLS = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "≤": "<=", "≥": ">=", "≠": "!="})
+# mmpy pastes values into a rule, so its users compare text as "out:mode" == "on".
 _TOKEN = re.compile(
-    r"""(?P<side>(?:(?:source|followup)\.)?(?:in|out)):\s*(?:"(?P<quoted>[^"]+)"|(?P<name>[\w-]+))
-    |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|(?P<arrow>->)|(?P<comment>\#.*)
+    r"""(?P<pasted>["'](?=(?:in|out):[\w-]+["']))?
+    (?P<side>(?:(?:source|followup)\.)?(?:in|out)):\s*(?:"(?P<quoted>[^"]+)"|(?P<name>[\w-]+))
+    (?(pasted)["'])
+    |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|(?P<arrow>->|→)|(?P<comment>\#.*)
     |(?P<keyword>(?:and|or|not|in|is|if|else)\b)|\w+|.""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -69,7 +67,7 @@ def parse_rules(lines: Iterable[str], ports: Collection[str], source: str = "rul
             continue
         origin = f"{source}, line {number}"
         try:
-            rule = _parse_rule(line.translate(_TYPOGRAPHY), ports, origin, comment)
+            rule = _parse_rule(line.translate(_QUOTES), ports, origin, comment)
         except MutamorphError as error:
             raise MutamorphError(f"{origin}: in {line!r:.100}, {error}") from None
         meaning = rule.condition, rule.consequence, rule.lasted, rule.within, rule.lasting
@@ -81,7 +79,9 @@ def parse_rules(lines: Iterable[str], ports: Collection[str], source: str = "rul
 
 
 def _parse_rule(line: str, ports: Collection[str], origin: str, comment: str) -> Rule:
-    sides, used, position = [""], {}, 0
+    used: dict[str, str] = {}
+    sides, position = [""], 0
+    line = line.replace("\n", " ")
     while token := _TOKEN.match(line, position):
         position = token.end()
         if token["comment"]:
@@ -92,8 +92,10 @@ def _parse_rule(line: str, ports: Collection[str], origin: str, comment: str) ->
             port, surplus = _find_port(token, ports)
             position -= surplus
             sides[-1] += f" {used.setdefault(port, f'_port{len(used)}_')} "
+        elif token["text"]:
+            sides[-1] += token[0]
         else:
-            sides[-1] += token[0].lower() if token["keyword"] else token[0]
+            sides[-1] += token[0].lower() if token["keyword"] else token[0].translate(_SYMBOLS)
     if len(sides) > 2:
         raise MutamorphError("there is more than one '->'. Join the conditions with 'and'.")
     names = {identifier: port for port, identifier in used.items()}
@@ -117,7 +119,7 @@ def _find_port(token: re.Match[str], ports: Collection[str]) -> tuple[str, int]:
         alike = [port for port in ports if port.casefold() == name.casefold()]
         if name in alike or len(alike) == 1:
             return name if name in alike else alike[0], len(written) - len(name)
-        if token["quoted"] or "-" not in name:
+        if token["quoted"] or token["pasted"] or "-" not in name:
             break
         name = name.rpartition("-")[0]
     if f"source.{name}" in ports:

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from mutamorph.traces.outcomes import BROKEN, Outcome, runs
-from mutamorph.traces.ports import Port
 from mutamorph.traces.times import to_seconds
-from mutamorph.traces.trace import Trace
+from mutamorph.traces.trace import Times, Trace
 
 _POINTS = 600
 SIGNAL_FIELDS = [
@@ -20,7 +19,7 @@ SIGNAL_FIELDS = [
 
 def outline(name: str, trace: Trace) -> pa.Table:
     """A row for each stretch of records: its extremes, and the value that it leaves in force."""
-    port: Port = trace.ports[name]
+    port = trace.ports[name]
     starts = _stretches(port.times, trace)
     numbers, texts = port.cells(np.append(starts[1:], len(port.times)) - 1)
     columns: list[Any] = [pa.repeat(name, len(starts)), to_seconds(port.times[starts]), numbers]
@@ -37,8 +36,8 @@ def broken_spans(outcome: Outcome) -> list[list[float]]:
     return np.column_stack([edges[firsts], edges[stops]]).tolist()
 
 
-def _stretches(times: np.ndarray, trace: Trace) -> np.ndarray:
+def _stretches(times: Times, trace: Trace) -> np.ndarray:
     if len(times) <= _POINTS:
         return np.arange(len(times))
     grid = np.linspace(trace.steps[0], trace.end, _POINTS, dtype=np.int64)
-    return np.unique(np.append(0, np.searchsorted(times, grid).clip(max=len(times) - 1)))
+    return np.unique(np.append(0, times.searchsorted(grid).clip(max=len(times) - 1)))

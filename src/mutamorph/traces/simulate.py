@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,9 @@ import psutil
 from mutamorph.config.simulations import PLACEHOLDER, Changes, SimulatorConfig
 from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath, atomic
-from mutamorph.traces.ports import Port, read_port, write_port
+from mutamorph.traces.ports import Records, read_records, write_records
 from mutamorph.traces.times import SECOND
+from mutamorph.traces.values import Refusal, join_items, parse_values, spell_values, split_items
 
 _LAST_WORDS = 400
 
@@ -65,21 +65,25 @@ def simulate(
 
 
 def _write_input(name: str, origin: Path, target: Path, changes: Changes) -> None:
-    port = read_port(origin)
     if changes.shift or name in changes.scale | changes.offset or origin.suffix != target.suffix:
-        write_port(target, _transform(name, port, changes))
+        write_records(target, (_transform(name, *block, changes) for block in read_records(origin)))
     else:
         shutil.copyfile(origin, target)
 
 
-def _transform(name: str, port: Port, changes: Changes) -> Port:
-    times = port.times + round(changes.shift * SECOND)
-    if times[0] < 0 <= port.times[0]:
-        raise MutamorphError(f"`shift` moves the input '{name}' before time 0. Shift it less.")
-    if name in changes.scale | changes.offset and port.texts is not None:
-        raise MutamorphError(f"The input '{name}' holds text, so it takes no `scale` or `offset`.")
-    numbers = port.numbers * changes.scale.get(name, 1.0) + changes.offset.get(name, 0.0)
-    return replace(port, times=times, numbers=np.asarray(numbers))
+def _transform(name: str, records: Records, refuse: Refusal, changes: Changes) -> Records:
+    times, values = records.times + round(changes.shift * SECOND), records.values
+    if times[0] < 0 <= records.times[0]:
+        raise refuse(0, "`shift` moves this record before time 0. Shift it less.")
+    if name in changes.scale | changes.offset:
+        offsets, items = split_items(values)
+        numbers, texts = parse_values(items)
+        if texts is not None:
+            row = int(np.searchsorted(offsets, np.argmax(texts.is_valid()), side="right")) - 1
+            raise refuse(row, "this value is text, so its port takes no `scale` or `offset`.")
+        numbers = numbers * changes.scale.get(name, 1.0) + changes.offset.get(name, 0.0)
+        values = join_items(offsets, spell_values(numbers, None))
+    return records._replace(times=times, values=values)
 
 
 def _run(command: list[str], timeout: float, log: Path) -> None:

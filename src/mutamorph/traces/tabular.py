@@ -30,17 +30,25 @@ def read_table_ports(
     if not len(table):
         raise MutamorphError(f"{path} has no rows. Record the run, or name another file.")
     refuse = partial(refusal, path, lines)
-    times = _times(_column(table, time, lines, path), refuse)
+    cells = _column(table, time, lines, path)
+    table = table if time in columns.values() else table.drop_columns(time)
+    # Arrow keeps freed memory for itself, where NumPy cannot use it.
+    pa.default_memory_pool().release_unused()
+    times = _times(cells, refuse)
     require_sorted(times, refuse, times[0])
+    pa.default_memory_pool().release_unused()
+    every_column = not columns
     columns = columns or {
         port: name
         for name in table.column_names
-        if name != time
         for port in ([name] if re.match("(in|out):", name) else [f"in:{name}", f"out:{name}"])
     }
     ports = {}
     for name in dict.fromkeys(columns.values()):
         cells = _column(table, name, lines, path)
+        table = table.drop_columns(name)  # Frees its text for the next column's numbers.
+        if every_column and cells.null_count == len(cells):
+            continue
         filled = np.asarray(cells.is_valid()) if cells.null_count else slice(None)
         if cells.null_count == len(cells):
             raise MutamorphError(f"{path}: column '{name}' is empty. Record it, or leave it out.")
@@ -52,7 +60,7 @@ def read_table_ports(
         port = Port(times[filled], values, None if texts is None else pa.chunked_array([texts]))
         warn_of_strays(port, f"{path}, column '{name}'")
         ports[name] = port.latest()
-    return {port: ports[name] for port, name in columns.items()}
+    return {port: ports[name] for port, name in columns.items() if name in ports}
 
 
 def _read(path: Path, required: list[str]) -> tuple[pa.Table, np.ndarray]:
@@ -79,10 +87,10 @@ def _column(table: pa.Table, name: str, lines: np.ndarray, path: StrPath) -> pa.
         problem = f"holds {kind}, not numbers or text. List the ports' columns without it."
         raise MutamorphError(f"{path}: column '{name}' {problem}") from None
     filled = np.asarray(pc.fill_null(pc.not_equal(cells, ""), False))
-    cells = pc.if_else(filled, cells, None)
+    cells = cells if filled.all() else pc.if_else(filled, cells, None)
     if not pc.any(pc.match_substring(cells, ",")).as_py():
         return cells
-    if not pc.all(pc.match_substring_regex(cells, r"^\W?[\d., ]+([eE][+-]?\d+)?$")).as_py():
+    if not pc.all(pc.match_substring_regex(cells, r"^\W?[\d.,\pZ]+([eE][+-]?\d+)?$")).as_py():
         return cells
     values = np.zeros(len(cells))
     frame = pa.table({name: cells.drop_null()}).to_pandas().set_axis(lines[filled])
@@ -98,7 +106,7 @@ def _times(cells: pa.Array, refuse: Refusal) -> np.ndarray:
             with suppress(pa.ArrowInvalid):
                 return cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy()
     if pa.types.is_large_string(cells.type):
-        return parse_times(cells, refuse)
+        return parse_times(cells, refuse, clock=":" in cells[0].as_py())
     if pa.types.is_temporal(cells.type):
         unit = pa.duration if pa.types.is_duration(cells.type) else pa.timestamp
         unit = pa.time64 if pa.types.is_time(cells.type) else unit

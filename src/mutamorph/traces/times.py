@@ -18,9 +18,9 @@ _CLOCK = re.compile(r"(\d{1,6}):(\d\d?):(\d\d?)((?::\d{3}){0,3}|[.,]\d{1,9})", r
 _UNREADABLE = "is not a time. Write seconds (2.5), HH:MM:SS or HH:MM:SS:mmm."
 
 
-def parse_times(cells: pa.Array, refuse: Refusal) -> np.ndarray:
-    """Clock times or plain seconds, whichever the first cell is."""
-    if len(cells) and ":" in cells[0].as_py():
+def parse_times(cells: pa.Array, refuse: Refusal, clock: bool) -> np.ndarray:
+    """Clock times, or plain seconds."""
+    if clock:
         return _parse_clock(cells.cast(pa.large_string()), refuse)
     seconds, texts = parse_values(cells)
     if texts is not None:
@@ -34,11 +34,12 @@ def from_seconds(seconds: np.ndarray, refuse: Refusal) -> np.ndarray:
     if not (usable := size <= LONGEST_SECONDS).all():
         row = int(usable.argmin())
         raise refuse(row, f"time {seconds[row]:g} is out of range. Times are in seconds.")
-    whole = np.floor(seconds)
     # A float holds 15 digits, so the last nanoseconds of a large time are noise.
     grid = 1.0 if size.max(initial=0) < 1e6 else 10.0 ** np.digitize(size, [1e6, 1e7, 1e8])
-    fraction = np.rint((seconds - whole) * SECOND / grid) * grid
-    times = whole.astype(np.int64) * SECOND + fraction.astype(np.int64)
+    times = np.floor(seconds).astype(np.int64)
+    fraction = np.rint((seconds - times) * SECOND / grid) * grid
+    times *= SECOND
+    times += fraction.astype(np.int64)
     tied = np.flatnonzero(times[1:] == times[:-1]) + 1
     lost = tied[np.abs(seconds[tied] - seconds[tied - 1]) > 1e-16 + 1e-12 * size[tied]]
     if len(lost):
@@ -78,7 +79,7 @@ def spell_times(times: np.ndarray, like: str) -> pa.Array:
 
 def _unreadable(cells: pa.Array, row: int, refuse: Refusal) -> Exception:
     cell = cells[row].as_py()
-    mixed = row > 0 and (_CLOCK.fullmatch(cell) or re.fullmatch(r"\d+\.?\d*", cell))
+    mixed = _CLOCK.fullmatch(cell) or re.fullmatch(r"\d+\.?\d*", cell, re.ASCII)
     problem = "is written unlike the times above. Keep to one style." if mixed else _UNREADABLE
     return refuse(row, f"{cell!r:.60} {problem}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -60,6 +61,30 @@ class Trace:
             first, last = np.searchsorted(self.steps, times[[0, -1]])
             due[first + np.searchsorted(self.steps[first : last + 1], times)] = True
         return np.packbits(due)
+
+
+class Moments:
+    """Steps merged with some times between them, indexed like an array without being copied."""
+
+    def __init__(self, steps: np.ndarray, added: np.ndarray) -> None:
+        self.steps, self.added = steps, added
+        self.places = np.searchsorted(steps, added) + np.arange(len(added))
+
+    def __len__(self) -> int:
+        return len(self.steps) + len(self.added)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            index = np.arange(*index.indices(len(self)))
+        passed = np.searchsorted(self.places, index, side="right")
+        is_added = self.places[passed - 1] == index
+        return np.where(is_added, self.added[passed - 1], self.steps[index - passed])
+
+    def searchsorted(self, times: np.ndarray) -> np.ndarray:
+        return self.steps.searchsorted(times) + self.added.searchsorted(times)
+
+
+Times = np.ndarray | Moments
 
 
 def read_ports(

@@ -57,6 +57,11 @@ def split_items(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return lists.offsets.to_numpy(), lists.flatten()
 
 
+def join_items(offsets: np.ndarray, items: pa.Array) -> pa.Array:
+    lists = pa.LargeListArray.from_arrays(offsets, items)
+    return pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
+
+
 def join_cells(*parts: pa.Array | str) -> pa.Array:
     wide = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, "")]
     return pc.binary_join_element_wise(*wide)

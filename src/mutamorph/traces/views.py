@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mutamorph.traces.ports import Port
 from mutamorph.traces.times import MILLISECOND
 from mutamorph.traces.trace import Trace
 
@@ -22,17 +23,38 @@ class Cursor:
         self, trace: Trace, multival: bool = False, prefixes: tuple[str, str] = ("in:", "out:")
     ) -> None:
         self.trace, self.multival = trace, multival
-        self.step = self.block_start = 0
+        self.step = -1
+        self.values: tuple[Values, ...] = tuple(
+            {name.removeprefix(prefix): None for name in trace.ports if name.startswith(prefix)}
+            for prefix in prefixes
+        )
         self.views = tuple(
-            {n.removeprefix(p): PortView(self, n) for n in trace.ports if n.startswith(p)}
-            for p in prefixes
+            {key: PortView(self, trace.ports[prefix + key], values, key) for key in values}
+            for prefix, values in zip(prefixes, self.values, strict=True)
         )
 
-    def load(self, block: slice) -> None:
-        self.block_start = block.start
+    def changes(self, block: slice) -> Iterator[tuple[Values, str, Any, bool]]:
+        """The block's records by time: where each goes, its value, and whether it ends a step."""
+        bounds = self.trace.steps[block.start], self.trace.steps[block.stop - 1] + 1
+        times, sides, keys, values = [], [], [], []
+        for view in (view for views in self.views for view in views.values()):
+            records = np.arange(*view.port.times.searchsorted(bounds))
+            if len(records):
+                times.append(view.port.times[records])
+                sides += [view.values] * len(records)
+                keys += [view.key] * len(records)
+                values += view.port.plain(records, self.multival)
+        all_times = np.concatenate(times)
+        order = np.argsort(all_times, kind="stable")
+        ends_step = np.append(np.diff(all_times[order]) > 0, True).tolist()
+        columns = (np.fromiter(c, object, len(c))[order].tolist() for c in (sides, keys, values))
+        return zip(*columns, ends_step, strict=True)
+
+    def skip_to_end(self) -> None:
+        self.step = len(self.trace.steps) - 1
         for views in self.views:
             for view in views.values():
-                view.column = view.port.plain(self.trace.records(view.name, block), self.multival)
+                view.values[view.key] = view.value_of(len(view.port.times) - 1)
 
     @cached_property
     def _last_first_record(self) -> int:
@@ -45,14 +67,12 @@ class Cursor:
 class PortView:
     """A port at the current step, with times in milliseconds. It also acts as its value."""
 
-    def __init__(self, cursor: Cursor, name: str) -> None:
-        self.cursor, self.name, self.port = cursor, name, cursor.trace.ports[name]
-        self.column: list[Any] = []
+    def __init__(self, cursor: Cursor, port: Port, values: Values, key: str) -> None:
+        self.cursor, self.port, self.values, self.key = cursor, port, values, key
 
     @property
     def curr_state(self) -> Any:
-        cursor = self.cursor
-        return self.column[cursor.step - cursor.block_start]
+        return self.values[self.key]
 
     @property
     def curr_time(self) -> float | None:
