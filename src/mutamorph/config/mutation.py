@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
-from mutamorph.config.base import CodeRef, Section, UserFile
+from mutamorph.config.base import Section, UserFile
 from mutamorph.config.training import LayerName
 from mutamorph.errors import suggest
 from mutamorph.mutation.mutants import OPERATORS, ORIGINAL, Mutant, checked_value
@@ -67,29 +67,17 @@ class WeakConfig(Section):
     """Replaces `share` for a classifier: the inputs on which every guide is this confident."""
 
 
-class InstancesConfig(Section):
-    weights: UserFile
-    """A folder with one weights file per instance. The path alone may stand for the entry."""
-    source: CodeRef | None = None
-    """`FILE.py:FACTORY`, if these instances have another architecture than the subject's."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _path_alone(cls, written: Any) -> Any:
-        return {"weights": written} if isinstance(written, str) else written
-
-
 class TrainedConfig(Section):
-    original: InstancesConfig
-    """Instances trained without a fault."""
-    control: InstancesConfig | None = None
-    """Further fault-free instances. Left out, every second one of `original` is taken."""
-    mutants: dict[MutantName, InstancesConfig] = Field(min_length=1)
-    """Instances trained with a fault, under a name of your choice or one such as TCL-50."""
+    original: UserFile
+    """A folder with one weights file for each instance trained without a fault."""
+    control: UserFile | None = None
+    """Further fault-free instances. Left out, a third of `original` is set aside."""
+    mutants: dict[MutantName, UserFile] = Field(min_length=1)
+    """A folder per fault, under any name. One such as ARM-conv2 also changes the layer."""
 
     @field_validator("mutants")
     @classmethod
-    def _names_are_free(cls, mutants: dict[str, InstancesConfig]) -> dict[str, InstancesConfig]:
+    def _names_are_free(cls, mutants: dict[str, UserFile]) -> dict[str, UserFile]:
         for name in mutants:
             if name.lower() in (ORIGINAL, "control"):
                 raise ValueError(f"'{name}' is no mutant. Move it out of `mutants`")

@@ -47,7 +47,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 @dataclass
 class Layers:
-    """A network's layers by name, in the order in which they run."""
+    """A network's layers by name, in the order in which they run. Frozen ones are left out."""
 
     weighted: dict[str, Any]
     activations: dict[str, str]
@@ -63,9 +63,11 @@ def find_layers(network: nn.Module, run: Callable[[], object]) -> Layers:
     def on_layer(name: str, module: Any, *_: Any) -> None:
         if isinstance(module, _DROPOUT):
             found.dropout[name] = module.p
-        else:
+        elif module.weight.requires_grad:
             found.weighted[name] = module
             waiting[:] = [name]
+        else:
+            waiting.clear()
 
     def on_activation(name: str) -> None:
         if waiting:

@@ -1,13 +1,15 @@
 """Which configurations of an operator are tried. Imports nothing heavy."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
 from mutamorph.files import StrPath, write_json
 from mutamorph.mutation.mutants import Mutant
+
+SUITES = ("train", "test", "weak")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Span:
 
     def name(self, value: float) -> str:
         return Mutant(self.operator, value=value).name
+
+    @staticmethod
+    def value(name: str) -> float:
+        return float(Mutant.parse(name).value or 0)
 
     def middle(self, one: float, other: float) -> float:
         return round((one + other) / 2, self.decimals)
@@ -43,6 +49,12 @@ class Span:
                 survivor = value
         return victim
 
+    def path(self, killed: Callable[[str], bool]) -> list[str]:
+        """The mutants that `bisect` asks about."""
+        asked: dict[str, bool] = {}
+        self.bisect(lambda name: asked.setdefault(name, killed(name)))
+        return list(asked)
+
     def score(self, by_suite: float | None, by_training: float) -> float:
         """The share of the range that the training data kills which a suite kills too."""
         if by_suite is None:
@@ -58,6 +70,14 @@ class Search:
 
     mutants: list[str] = field(default_factory=list)
     span: Span | None = None
+
+    def tried(self, suites: Iterable[Callable[[str], bool]]) -> list[str]:
+        """The mutants that these suites' searches meet. Each says whether it kills a mutant."""
+        if not (span := self.span):
+            return self.mutants
+        met = {name for killed in suites for name in span.path(killed)}
+        by_value = sorted(met, key=lambda name: span.harshness(Span.value(name)))
+        return list(dict.fromkeys(by_value + self.mutants))
 
 
 @dataclass(frozen=True)

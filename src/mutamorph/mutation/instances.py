@@ -1,0 +1,110 @@
+"""Instances of a configuration: how they are built, stored, loaded and measured."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutamorph.config.data import Split
+from mutamorph.files import StrPath
+from mutamorph.mutation.layers import inject
+from mutamorph.mutation.mutants import Mutant
+from mutamorph.mutation.outcomes import WORST_ERROR
+from mutamorph.subjects.batches import Batch, Stream, in_id_order, read_batches
+from mutamorph.subjects.dataset import Dataset
+from mutamorph.subjects.inference import infer
+from mutamorph.subjects.model import Model
+from mutamorph.subjects.networks.weights import (
+    load_weights,
+    read_metadata,
+    read_weights,
+    save_weights,
+)
+from mutamorph.subjects.subject import Subject
+from mutamorph.subjects.tasks import Task
+
+
+def new_instance(subject: Subject, mutant: Mutant, seed: int) -> Model:
+    """An untrained model with the mutant's fault, if that concerns a layer."""
+    network = subject.build(seed).network
+    inject(network, mutant)
+    return subject.model.with_network(network)
+
+
+def instance_with(subject: Subject, mutant: Mutant, weights: dict, origin: StrPath) -> Model:
+    model = new_instance(subject, mutant, 0)
+    load_weights(model.network, weights, origin)
+    return model
+
+
+def save_instances(path: StrPath, mutant: Mutant, models: Sequence[Model]) -> None:
+    weights = {
+        f"{index}.{name}": tensor
+        for index, model in enumerate(models)
+        for name, tensor in model.network.state_dict().items()
+    }
+    save_weights(path, weights, mutant=mutant.name)
+
+
+def load_instances(subject: Subject, path: StrPath) -> list[Model]:
+    """A changed activation lives in hooks: call these networks, do not walk their layers."""
+    mutant = Mutant.parse(read_metadata(path)["mutant"])
+    states: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in read_weights(path).items():
+        index, _, name = key.partition(".")
+        states[int(index)][name] = tensor
+    return [instance_with(subject, mutant, states[index], path) for index in sorted(states)]
+
+
+def errors_on(models: Sequence[Model], task: Task, batch: Batch, labels: np.ndarray) -> np.ndarray:
+    """Errors of the shape (instances, inputs): 1 where wrong, or a regressor's absolute error."""
+    if not len(labels):
+        return np.zeros((len(models), 0), np.float32)
+    return _errors(_scores(models, [(np.arange(len(labels)), batch)]), task, labels)
+
+
+def errors_on_split(models: Sequence[Model], data: Dataset) -> np.ndarray:
+    assert data.labels is not None
+    return _errors(_scores(models, read_batches(data)), models[0].task, data.labels)
+
+
+def measure_judges(subject: Subject, judges: Sequence[Model]) -> dict[str, np.ndarray]:
+    splits: list[Split] = ["train", "test"] if subject.spec.data.train else ["test"]
+    errors: dict[str, np.ndarray] = {s: errors_on_split(judges, subject.dataset(s)) for s in splits}
+    return errors | {"diverged": np.array([has_diverged(model) for model in judges])}
+
+
+def has_diverged(model: Model) -> bool:
+    return not all(weights.isfinite().all() for weights in model.network.parameters())
+
+
+def ease_of(guides: Sequence[Model], data: Dataset) -> np.ndarray:
+    """Per input, the least confidence of any guide, or minus their largest error."""
+    assert data.labels is not None
+    task, scores = guides[0].task, _scores(guides, read_batches(data))
+    if task.name == "regression":
+        ease = -_errors(scores, task, data.labels).astype(np.float64)
+    else:
+        sure = task.probabilities(scores.double())
+        sure = sure.amax(-1) if task.name == "classification" else sure.maximum(1 - sure).amin(-1)
+        ease = sure.nan_to_num().numpy()
+    return np.where(task.is_labelled(data.labels), ease.min(0), np.nan)
+
+
+def _scores(models: Sequence[Model], stream: Stream) -> Tensor:
+    """Of the shape (instances, inputs, outputs). Each input is read and prepared once for all."""
+
+    def forward(prepared: Batch) -> Tensor:
+        return torch.stack([model.scores(prepared) for model in models], 1)
+
+    return in_id_order(infer(stream, models[0].prepare, forward)).transpose(0, 1)
+
+
+def _errors(scores: Tensor, task: Task, labels: np.ndarray) -> np.ndarray:
+    """An answer that is not a number is wrong, whichever class it happens to fall on."""
+    errors = task.errors(task.decide(scores).numpy(), labels)
+    worst = WORST_ERROR if task.name == "regression" else 1
+    errors = np.where(scores.isnan().any(-1).numpy(), worst, np.minimum(errors, worst))
+    return np.where(task.is_labelled(labels), errors, 0).astype(np.float32)

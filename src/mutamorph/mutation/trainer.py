@@ -1,0 +1,80 @@
+"""Trains the instances of a configuration."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mutamorph.config.training import TrainingConfig
+from mutamorph.errors import MutamorphError
+from mutamorph.mutation.faults import label_groups, mutate_examples, mutate_recipe
+from mutamorph.mutation.instances import has_diverged, new_instance
+from mutamorph.mutation.layers import find_layers
+from mutamorph.mutation.mutants import OPERATORS, ORIGINAL, Mutant
+from mutamorph.mutation.planning import Facts, check_applies
+from mutamorph.progress import progress
+from mutamorph.seeding import derive_seed
+from mutamorph.subjects.batches import device
+from mutamorph.subjects.model import Model
+from mutamorph.subjects.subject import Subject
+from mutamorph.subjects.supervised import examples_of, train, validation_for
+
+logger = logging.getLogger(__name__)
+_TOGETHER_ON_GPU = 20
+
+
+class Trainer:
+    """Trains instances of a subject's recipe, with or without a fault."""
+
+    def __init__(self, subject: Subject, recipe: TrainingConfig) -> None:
+        torch.set_num_threads(recipe.threads)
+        self.subject, self.recipe = subject, recipe
+        self.examples = examples_of(subject, "train")
+        self.validation = validation_for(subject, recipe)
+
+    @cached_property
+    def facts(self) -> Facts:
+        model, sample = (
+            new_instance(self.subject, Mutant(ORIGINAL), 0),
+            self.examples.inputs(np.arange(1).repeat(2)),
+        )
+        return Facts(
+            task=model.task.name,
+            recipe=self.recipe,
+            layers=find_layers(model.network, lambda: model.scores(sample)),
+            class_sizes=np.bincount(label_groups(self.examples.targets)),
+            modality=model.modality,
+        )
+
+    def instances(self, mutant: Mutant, role: str, count: int) -> list[Model]:
+        """No two roles or configurations share a seed."""
+        check_applies(mutant, self.facts)
+        seeds = [derive_seed(self.subject.spec.seed, mutant.name, role, i) for i in range(count)]
+        together = self.recipe.together or (_TOGETHER_ON_GPU if device().type == "cuda" else 1)
+        models: list[Model] = []
+        with progress(None, f"{mutant.name} {role}", total=count, unit="instance") as bar:
+            while stack := seeds[len(models) :][:together]:
+                fresh = [new_instance(self.subject, mutant, seed) for seed in stack]
+                try:
+                    self._train(fresh, mutant, stack)
+                except (RuntimeError, MutamorphError) as error:
+                    if len(stack) == 1:
+                        raise
+                    together = len(stack) // 2 if isinstance(error, torch.OutOfMemoryError) else 1
+                    logger.info("Training %d at a time, since a stack failed: %s", together, error)
+                    continue
+                models += fresh
+                bar.update(len(stack))
+        if mutant.operator not in OPERATORS and all(map(has_diverged, models)):
+            raise MutamorphError(
+                "Training diverged without any fault. Lower training.learning_rate."
+            )
+        return models
+
+    def _train(self, models: Sequence[Model], mutant: Mutant, seeds: Sequence[int]) -> None:
+        examples = [
+            mutate_examples(self.examples, mutant, derive_seed(seed, "fault")) for seed in seeds
+        ]
+        train(models, examples, mutate_recipe(self.recipe, mutant), seeds, self.validation)
