@@ -205,9 +205,7 @@ def main() -> None:
     lab = Lab(parser.parse_args().name)
     analysis = lab.analysis
     accuracy = 1 - analysis.original_totals["test"] / len(lab.subject.dataset("test"))
-    print(
-        f"Accuracy of the original: {accuracy.mean():.2%} ({accuracy.min():.2%} to {accuracy.max():.2%})."
-    )
+    print(f"Accuracy of the original: {accuracy.mean():.2%}, at least {accuracy.min():.2%}.")
     print(f"Weak set: {len(lab.weak)} inputs.\n")
     lab.guides(CONTROL)
     lab.originals()

@@ -40,6 +40,9 @@ class Analysis:
         self.original_totals = self._totals(original)
         self.reference = "train" if "train" in original else "test"
         errors = original[self.reference]
+        self.sizes = {"weak": len(weak)} | {
+            split: int(original[f"{split}_size"]) for split in ("test", self.reference)
+        }
         # A regressor counts as wrong where it errs more than the original does on most inputs.
         is_binary = np.isin(errors, (0, 1)).all()
         self._wrong_above = 0 if is_binary else np.quantile(errors, _REGRESSION_MISS)
@@ -66,7 +69,7 @@ class Analysis:
         return lambda name: self.judged(name).verdicts[suite].killed
 
     def score(self, search: Search, killed: Callable[[str], bool]) -> float | None:
-        """The share of what the training data kills that `killed` does too. None if that is nothing."""
+        """The share of the killable that `killed` kills. None if nothing is killable."""
         killable = self.kills("train")
         if span := search.span:
             by_training = span.bisect(killable)

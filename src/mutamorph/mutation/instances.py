@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -34,9 +35,10 @@ def new_instance(subject: Subject, mutant: Mutant, seed: int) -> Model:
 
 
 def instance_with(subject: Subject, mutant: Mutant, weights: dict, origin: StrPath) -> Model:
-    model = new_instance(subject, mutant, 0)
-    load_weights(model.network, weights, origin)
-    return model
+    network = deepcopy(subject.model.network)
+    inject(network, mutant)
+    load_weights(network, weights, origin)
+    return subject.model.with_network(network)
 
 
 def save_instances(path: StrPath, mutant: Mutant, models: Sequence[Model]) -> None:
@@ -65,15 +67,15 @@ def errors_on(models: Sequence[Model], task: Task, batch: Batch, labels: np.ndar
     return _errors(_scores(models, [(np.arange(len(labels)), batch)]), task, labels)
 
 
-def errors_on_split(models: Sequence[Model], data: Dataset) -> np.ndarray:
-    assert data.labels is not None
-    return _errors(_scores(models, read_batches(data)), models[0].task, data.labels)
-
-
 def measure_judges(subject: Subject, judges: Sequence[Model]) -> dict[str, np.ndarray]:
     splits: list[Split] = ["train", "test"] if subject.spec.data.train else ["test"]
-    errors: dict[str, np.ndarray] = {s: errors_on_split(judges, subject.dataset(s)) for s in splits}
-    return errors | {"diverged": np.array([has_diverged(model) for model in judges])}
+    outcomes = {"diverged": np.array([has_diverged(model) for model in judges])}
+    for split in splits:
+        data = subject.dataset(split)
+        assert data.labels is not None
+        outcomes[split] = _errors(_scores(judges, read_batches(data)), subject.task, data.labels)
+        outcomes[f"{split}_size"] = subject.task.is_labelled(data.labels).sum()
+    return outcomes
 
 
 def has_diverged(model: Model) -> bool:

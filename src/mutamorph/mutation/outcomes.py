@@ -23,6 +23,7 @@ def read_outcomes(path: StrPath) -> dict[str, np.ndarray]:
     """Judges hold `train` and `test` errors and `diverged`; the original's guides hold `ease`.
 
     Errors have the shape (instances, inputs), and are 0 on an input without a label.
+    `train_size` and `test_size` count the inputs that have one.
     """
     with np.load(path) as stored:
         return dict(stored)
@@ -34,7 +35,7 @@ def read_errors(path: StrPath, split: str) -> np.ndarray:
 
 
 def weak_rows(ease: np.ndarray, config: WeakConfig, task: str) -> np.ndarray:
-    """`ease` is the least confidence of any guide, or minus their largest error; NaN if unlabelled."""
+    """The easiest test inputs. `ease` is as `ease_of` gives it: NaN for those without a label."""
     usable = np.flatnonzero(~np.isnan(ease))
     if config.confidence is None or task == "regression":
         easiest = usable[np.argsort(-ease[usable], kind="stable")]

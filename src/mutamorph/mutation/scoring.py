@@ -1,17 +1,20 @@
 """The result tables of mutation analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from mutamorph.config.mutation import KillingConfig, WeakConfig
 from mutamorph.files import StrPath, write_json
 from mutamorph.mutation.analysis import Analysis
 from mutamorph.mutation.mutants import CONTROL, Mutant
+from mutamorph.mutation.outcomes import read_outcomes, weak_rows
 from mutamorph.mutation.qualities import redundant
 from mutamorph.mutation.search import SUITES, Plan, Search
-from mutamorph.tables import write_table
+from mutamorph.tables import open_table, write_table
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _MUTANTS = pa.schema(
@@ -35,17 +38,35 @@ _OPERATORS = pa.schema(
 )
 
 
+def pick_weak_set(guides: StrPath, config: WeakConfig, task: str, path: StrPath) -> None:
+    rows = weak_rows(read_outcomes(guides)["ease"], config, task)
+    write_table(path, pa.table({"source": rows}))
+
+
+def stored_analysis(errors: Sequence[StrPath], weak: StrPath, killing: KillingConfig) -> Analysis:
+    """Each file of `errors` lies in a folder that is named after its configuration."""
+    files = {Path(file).parent.name: file for file in errors}
+    with open_table(weak) as table:
+        rows = table.read()["source"].to_numpy()
+    return Analysis(lambda name: read_outcomes(files[name]), rows, killing)
+
+
+def write_verdicts(analysis: Analysis, name: str, path: StrPath) -> None:
+    """What a bisection needs to choose its next step."""
+    write_json(path, {suite: analysis.kills(suite)(name) for suite in SUITES})
+
+
 def write_scores(
     analysis: Analysis,
     plan: Plan,
-    sizes: Mapping[str, int],
     *,
+    task: str,
     drop_unstable: bool,
     mutants: StrPath,
     scores: StrPath,
     targets: StrPath,
 ) -> None:
-    """`sizes` are the suites' numbers of labelled inputs."""
+    sizes = analysis.sizes
     rows = [_operator_row(analysis, name, search) for name, search in plan.searches.items()]
     for row in rows:
         if row["score"] is None:
@@ -67,7 +88,8 @@ def write_scores(
             score: float(np.mean([row[score] for row in counted])) if counted else None
             for score in ("score", "weak_score")
         },
-        "inputs": dict(sizes),
+        "task": task,
+        "inputs": sizes,
         "judges": len(analysis.original_totals["test"]),
         "test": analysis.killing.test,
         "original_error": {
@@ -75,7 +97,7 @@ def write_scores(
             for suite, totals in analysis.original_totals.items()
         },
     }
-    mutant_rows = _mutant_rows(analysis, tried, chosen, sizes)
+    mutant_rows = _mutant_rows(analysis, tried, chosen)
     write_table(mutants, pa.Table.from_pylist(mutant_rows, _MUTANTS), notes)
     write_table(scores, pa.Table.from_pylist(rows, _OPERATORS), notes)
     write_json(targets, {"targets": [*chosen, CONTROL], "tried": tried})
@@ -95,9 +117,8 @@ def _operator_row(analysis: Analysis, operator: str, search: Search) -> dict[str
     return row
 
 
-def _mutant_rows(
-    analysis: Analysis, names: list[str], targets: list[str], sizes: Mapping[str, int]
-) -> list[dict[str, Any]]:
+def _mutant_rows(analysis: Analysis, names: list[str], targets: list[str]) -> list[dict[str, Any]]:
+    sizes = analysis.sizes
     spare = _redundant_mutants(analysis, [name for name in names if name != CONTROL])
     rows = []
     for name in names:

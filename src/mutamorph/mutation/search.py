@@ -86,6 +86,14 @@ class Plan:
     skipped: dict[str, str] = field(default_factory=dict)
     """Why an operator does not apply."""
 
+    @classmethod
+    def of_names(cls, names: Iterable[str]) -> Self:
+        """For mutants that exist already. A name of the user's own is its own operator."""
+        searches: dict[str, Search] = {}
+        for name in names:
+            searches.setdefault(Mutant.parse(name).operator, Search()).mutants.append(name)
+        return cls(searches)
+
     def write(self, path: StrPath) -> None:
         write_json(path, asdict(self))
 

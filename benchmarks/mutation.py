@@ -1,0 +1,100 @@
+"""What mutation analysis costs, and how often it kills a model that has no fault.
+
+Run with `python -m benchmarks.mutation`. The targets are printed by `benchmarks.mutation_lab`.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from torch.utils.data import DataLoader, TensorDataset
+
+from benchmarks.mutation_lab import Lab
+from mutamorph.config.mutation import KillingConfig
+from mutamorph.config.training import TrainingConfig
+from mutamorph.mutation.instances import measure_judges
+from mutamorph.mutation.jobs import template
+from mutamorph.mutation.mutants import ORIGINAL, Mutant
+from mutamorph.mutation.statistics import judge
+from mutamorph.mutation.trainer import Trainer
+from mutamorph.subjects.batches import device
+
+INSTANCES = 10
+TRIALS = 4000
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """CPU time, which on a GPU would miss the device's work."""
+    if device().type == "cpu":
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+    start = time.perf_counter()
+    work()
+    torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def plain_loop(trainer: Trainer, count: int) -> None:
+    """One instance after another, as PyTorch's tutorial trains, on tensors that are in memory."""
+    examples, recipe = trainer.examples, trainer.recipe
+    data = TensorDataset(examples.inputs(np.arange(len(examples))), examples.targets)
+    for seed in range(count):
+        network = trainer.subject.build(seed).network.to(device())
+        optimizer = torch.optim.Adam(network.parameters(), recipe.learning_rate)
+        for _ in range(recipe.epochs):
+            for inputs, labels in DataLoader(data, recipe.batch_size, shuffle=True):
+                optimizer.zero_grad()
+                F.cross_entropy(network(inputs), labels).backward()
+                optimizer.step()
+
+
+def training_times(lab: Lab, source: str, batch_size: int, count: int) -> list[float]:
+    spec = lab.subject.spec.model_dump() | {"model": {"source": source}, "trained": None}
+    subject = template(spec | {"data": spec["data"] | {"train_limit": 3000}})
+    alone, stacked = (
+        Trainer(subject, TrainingConfig(epochs=1, batch_size=batch_size, together=together))
+        for together in (1, count)
+    )
+    ways = [
+        lambda: plain_loop(alone, count),
+        lambda: alone.instances(Mutant(ORIGINAL), "judges", count),
+        lambda: stacked.instances(Mutant(ORIGINAL), "judges", count),
+    ]
+    return [min(seconds(way), seconds(way)) / count for way in ways]
+
+
+def false_kills(lab: Lab, trials: int) -> None:
+    errors = measure_judges(lab.subject, lab.originals())["test"].sum(1, keepdims=True)
+    random = np.random.default_rng(0)
+    print("| Judges a side | GLM | Wilcoxon |\n| --- | --- | --- |")
+    for judges in (5, 10, 20):
+        draws = [random.permutation(errors)[: 2 * judges] for _ in range(trials)]
+        rates = [
+            np.mean([judge(draw[:judges], draw[judges:], killing).killed for draw in draws])
+            for killing in (KillingConfig(), KillingConfig(test="wilcoxon"))
+        ]
+        print(f"| {judges} | {rates[0]:.1%} | {rates[1]:.1%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a run of seconds")
+    quick = parser.parse_args().quick
+    lab = Lab("quick" if quick else "mnist")
+    print(f"Milliseconds an instance and epoch, on the {device().type}:\n")
+    print("| Network | Batch | Plain loop | One at a time | Stacked |")
+    print("| --- | --- | --- | --- | --- |")
+    for network, batch_size in [("small_cnn", 32), ("small_cnn", 64), ("lenet5", 64)]:
+        times = training_times(lab, f"builtin:{network}", batch_size, 2 if quick else INSTANCES)
+        cells = [f"{1000 * each:.0f} ({times[0] / each:.1f}x)" for each in times]
+        print(f"| {network} | {batch_size} | {' | '.join(cells)} |", flush=True)
+    print("\nKills of a fault-free retraining by the test set:\n")
+    false_kills(lab, 100 if quick else TRIALS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The steps of mutation analysis that run a network."""
+
+import logging
+
+from mutamorph.config.mutation import MutationConfig, TrainedConfig
+from mutamorph.config.subjects import SubjectSpec
+from mutamorph.config.training import TrainingConfig
+from mutamorph.errors import MutamorphError
+from mutamorph.files import StrPath
+from mutamorph.mutation.given import given_files
+from mutamorph.mutation.instances import (
+    ease_of,
+    instance_with,
+    load_instances,
+    measure_judges,
+    save_instances,
+)
+from mutamorph.mutation.mutants import Mutant
+from mutamorph.mutation.outcomes import write_outcomes
+from mutamorph.mutation.planning import make_plan, most_configurations
+from mutamorph.mutation.search import SUITES
+from mutamorph.mutation.trainer import Trainer
+from mutamorph.subjects.networks.weights import read_weights
+from mutamorph.subjects.subject import Subject
+
+logger = logging.getLogger(__name__)
+
+
+def template(spec: SubjectSpec | dict) -> Subject:
+    """A subject whose model, if it has no weights, stands for its architecture alone."""
+    subject = Subject(spec)
+    if subject.spec.data.train and not subject.spec.model.weights:
+        subject.model = subject.untrained(0)
+    return subject
+
+
+def plan_mutants(
+    name: str, subject: Subject, recipe: TrainingConfig, config: MutationConfig, path: StrPath
+) -> None:
+    """Also says what the plan will cost."""
+    _check_test_labels(subject)
+    trainer = Trainer(subject, recipe)
+    plan = make_plan(config, name, trainer.facts)
+    mutants = most_configurations(plan, len(SUITES))
+    judges, guides = (mutants + 2) * config.judges, (len(plan.searches) + 2) * config.guides
+    bound = "up to " * any(search.span for search in plan.searches.values())
+    passes = recipe.epochs * len(trainer.examples)
+    logger.warning(
+        f"{name}: mutation analysis trains {bound}{mutants} mutants, the original and a control: "
+        f"{bound}{judges:,} trainings for judges and up to {guides:,} for guides, each of "
+        f"{passes:,} forward and backward passes. Instances that exist are reused."
+    )
+    plan.write(path)
+
+
+def train_instances(
+    subject: Subject, recipe: TrainingConfig, name: str, role: str, count: int, path: StrPath
+) -> None:
+    mutant = Mutant.parse(name)
+    save_instances(path, mutant, Trainer(subject, recipe).instances(mutant, role, count))
+
+
+def gather_instances(
+    subject: Subject, trained: TrainedConfig, name: str, role: str, guides: int, path: StrPath
+) -> None:
+    """Checks the user's weight files against the network, and stores them like trained ones."""
+    mutant = Mutant.parse(name)
+    files = given_files(trained, name, guides, subject.spec.model.weights)[role]
+    logger.info("%s of %s: %s", role, name, ", ".join(map(str, files)))
+    save_instances(
+        path, mutant, [instance_with(subject, mutant, read_weights(f), f) for f in files]
+    )
+
+
+def measure_instances(subject: Subject, role: str, weights: StrPath, path: StrPath) -> None:
+    _check_test_labels(subject)
+    models = load_instances(subject, weights)
+    if role == "guides":
+        write_outcomes(path, {"ease": ease_of(models, subject.dataset("test"))})
+    else:
+        write_outcomes(path, measure_judges(subject, models))
+
+
+def _check_test_labels(subject: Subject) -> None:
+    labels = subject.dataset("test").labels
+    if labels is None or not subject.task.is_labelled(labels).any():
+        raise MutamorphError(
+            "data.test has no labels, and a mutation score needs them. Label it, or set "
+            "data.labelled: false to skip mutation analysis."
+        )

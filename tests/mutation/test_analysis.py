@@ -1,0 +1,124 @@
+"""Scores, targets and the report, on errors whose verdicts are known beforehand."""
+
+import numpy as np
+import pytest
+
+from mutamorph.config.mutation import KillingConfig, TrainedConfig, WeakConfig
+from mutamorph.errors import MutamorphError
+from mutamorph.mutation.analysis import Analysis
+from mutamorph.mutation.given import given_files
+from mutamorph.mutation.mutants import Mutant
+from mutamorph.mutation.outcomes import weak_rows
+from mutamorph.mutation.planning import most_configurations
+from mutamorph.mutation.scoring import write_scores
+from mutamorph.mutation.search import Plan, Search, Span
+from mutamorph.report.blocks import Table
+from mutamorph.report.mutation import section
+from mutamorph.tables import read_notes, read_table
+
+# How many inputs of (train, the hard half of test, the weak half) a mutant adds to the errors.
+HARM = {"ARM-a": (60, 5, 5), "ARM-b": (9, 5, 0), "ARM-c": (5, 0, 0), "ARM-d": (0, 5, 5)}
+PLAN = Plan(
+    {
+        "TCL": Search(span=Span("TCL", 0, 100, 5, 2)),
+        "ARM": Search(list(HARM)),
+        "HDB": Search(["HDB"]),
+    },
+    {"VRM": "nothing stops early"},
+)
+
+
+def outcomes(name, splits=("train", "test")):
+    mutant = Mutant.parse(name)
+    harm = HARM.get(name, (0, 0, 0))
+    if mutant.operator == "TCL":
+        harm = [5 * (mutant.value >= least) for least in (25, 50, 75)]
+    train, hard, weak = errors = np.zeros((3, 10, 100), np.float32)
+    errors[:, ::2, -1] = 1
+    for part, count in zip(errors, harm, strict=True):
+        part[:, :count] = 1
+    stored = {"train": train, "test": np.hstack([weak, hard])}
+    sizes = {f"{split}_size": stored[split].shape[1] for split in splits}
+    return {split: stored[split] for split in splits} | sizes | {"diverged": np.zeros(10)}
+
+
+def score(folder, plan=PLAN, outcomes=outcomes, drop_unstable=False):
+    paths = {
+        "mutants": folder / "mutants.parquet",
+        "scores": folder / "mutation_score.parquet",
+        "targets": folder / "targets.json",
+    }
+    analysis = Analysis(outcomes, np.arange(100), KillingConfig())
+    write_scores(analysis, plan, task="classification", drop_unstable=drop_unstable, **paths)
+    return (
+        read_table(paths["scores"]).set_index("operator"),
+        read_table(paths["mutants"]).set_index("mutant"),
+        read_notes(paths["scores"]),
+    )
+
+
+def test_scores_count_only_what_the_training_data_kills(tmp_path):
+    operators, mutants, notes = score(tmp_path)
+    figures = operators[["score", "weak_score", "killability"]]
+    assert figures.loc["TCL"].tolist() == pytest.approx([50 / 75, 25 / 75, 0.75])
+    assert figures.loc["ARM"].tolist() == pytest.approx([2 / 3, 1 / 3, 3 / 4])
+    assert (notes["score"], notes["weak_score"]) == pytest.approx((2 / 3, 1 / 3))
+    assert operators.target.dropna().tolist() == ["TCL-71.88", "ARM-b"]
+    assert operators.reason.dropna().index.tolist() == ["HDB", "VRM"]
+    assert mutants.triviality["ARM-a"] == pytest.approx(0.6)
+    assert mutants.index[mutants.redundant].tolist() == ["ARM-a"]
+    assert not mutants.loc["control", ["killed_train", "killed_test", "killed_weak"]].any()
+    assert len(mutants) - 1 <= most_configurations(PLAN, 3)
+
+    page = section(tmp_path)
+    assert "mutation score is 67%" in page.findings[0]
+    missed = next(block.rows for block in page.blocks if isinstance(block, Table))
+    assert "c has lost its activation" in missed.Fault.tolist()
+    assert set(missed["Test set"]) == {"misses"} and set(missed["Training data"]) == {"kills"}
+
+
+def test_without_training_data_every_mutant_counts(tmp_path):
+    plan = Plan.of_names([*HARM, "my_bug"])
+    operators, _, notes = score(tmp_path, plan, lambda name: outcomes(name, ["test"]))
+    assert operators.score.to_dict() == {"ARM": 0.75, "my_bug": 0} and notes["score"] == 0.375
+    assert "3 of 5" in section(tmp_path).findings[0]
+
+
+def test_nothing_killable_gives_no_score(tmp_path):
+    assert score(tmp_path, Plan.of_names(["HDB"]))[2]["score"] is None
+    assert "no mutation score" in section(tmp_path).findings[0]
+
+
+def test_a_narrow_kill_is_unstable(tmp_path):
+    def narrow(name):
+        stored = outcomes(name)
+        stored["train"][[0, 1, 2, 3, 5, 7], 0] = name == "HDB"
+        return stored
+
+    plan = Plan.of_names(["HDB", "ARM-a"])
+    operators, mutants, notes = score(tmp_path, plan, narrow)
+    assert mutants.killed_train["HDB"] and operators.stable.tolist() == [False, True]
+    assert (notes["score"], score(tmp_path, plan, narrow, True)[2]["score"]) == (0.5, 1)
+
+
+def test_the_weak_set_holds_the_easiest_labelled_inputs():
+    ease = np.array([0.5, 1 - 1e-12, np.nan, 0.99, 0.7])
+    assert weak_rows(ease, WeakConfig(), "classification").tolist() == [1, 3]
+    assert weak_rows(ease, WeakConfig(confidence=1), "classification").tolist() == [1]
+    with pytest.raises(MutamorphError, match=r"highest is 0\.5"):
+        weak_rows(ease[:1], WeakConfig(confidence=0.9), "classification")
+
+
+def test_no_given_instance_has_two_roles(tmp_path):
+    for number in range(1, 23):
+        (tmp_path / f"run{number}.PT").write_text(str(min(number, 21)))
+    trained = TrainedConfig(original=str(tmp_path), mutants={"bug": str(tmp_path / "none")})
+    own = str(tmp_path / "run1.PT")
+    parts = [
+        [int(file.read_text()) for file in files]
+        for name in ("original", "control")
+        for files in given_files(trained, name, 5, own).values()
+    ]
+    assert parts == [[2, 3, 4, 5], list(range(6, 16)), [16, 17], [18, 19, 20, 21]]
+    with pytest.raises(MutamorphError, match="holds 0 different files"):
+        given_files(trained, "bug", 5, own)
