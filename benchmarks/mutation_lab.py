@@ -13,14 +13,9 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from mutamorph.config.subjects import DataSpec
-from mutamorph.subjects.batches import Batch
-from mutamorph.subjects.model import Model
-from mutamorph.subjects.splits import read_split
-from mutamorph.subjects.subject import Subject
-from mutamorph.subjects.supervised import train_subject
 
 from mutamorph.config.mutation import MutationConfig
+from mutamorph.config.subjects import DataSpec
 from mutamorph.config.training import TrainingConfig
 from mutamorph.mutation.analysis import Analysis
 from mutamorph.mutation.instances import (
@@ -36,6 +31,11 @@ from mutamorph.mutation.planning import make_plan
 from mutamorph.mutation.search import Plan
 from mutamorph.mutation.statistics import judge
 from mutamorph.mutation.trainer import Trainer
+from mutamorph.subjects.batches import Batch
+from mutamorph.subjects.model import Model
+from mutamorph.subjects.splits import read_split
+from mutamorph.subjects.subject import Subject
+from mutamorph.subjects.supervised import train_subject
 
 TARGET_OPERATORS = (
     "TCL",

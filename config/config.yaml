@@ -13,6 +13,13 @@ subjects:
 relations:
   strength: 3
 
+mutation:
+  operators:
+    - {name: TCL, values: [40]}
+    - {name: TRD, values: [50]}
+    - {name: HNE, values: [2]}
+    - {name: ARM, layers: [conv1]}
+
 programs:
   sine: {function: "math:sin", domain: [[-10, 10]]}
 

@@ -5,7 +5,6 @@ import logging
 from mutamorph.config.mutation import MutationConfig, TrainedConfig
 from mutamorph.config.subjects import SubjectSpec
 from mutamorph.config.training import TrainingConfig
-from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath
 from mutamorph.mutation.given import given_files
 from mutamorph.mutation.instances import (
@@ -18,8 +17,9 @@ from mutamorph.mutation.instances import (
 from mutamorph.mutation.mutants import Mutant
 from mutamorph.mutation.outcomes import write_outcomes
 from mutamorph.mutation.planning import make_plan, most_configurations
-from mutamorph.mutation.search import SUITES
+from mutamorph.mutation.search import SUITES, Plan
 from mutamorph.mutation.trainer import Trainer
+from mutamorph.subjects.classes import output_classes
 from mutamorph.subjects.networks.weights import read_weights
 from mutamorph.subjects.subject import Subject
 
@@ -30,15 +30,20 @@ def template(spec: SubjectSpec | dict) -> Subject:
     """A subject whose model, if it has no weights, stands for its architecture alone."""
     subject = Subject(spec)
     if subject.spec.data.train and not subject.spec.model.weights:
-        subject.model = subject.untrained(0)
+        model = subject.model = subject.untrained(0)
+        if subject.task.name != "regression":
+            # Named by the training data, since training must not depend on the test set.
+            found = subject.inputs("train").classes or []
+            subject.classes = output_classes(
+                subject.spec.data, model.classes, model.width, lambda: found
+            )
     return subject
 
 
 def plan_mutants(
-    name: str, subject: Subject, recipe: TrainingConfig, config: MutationConfig, path: StrPath
-) -> None:
+    name: str, subject: Subject, recipe: TrainingConfig, config: MutationConfig
+) -> Plan:
     """Also says what the plan will cost."""
-    _check_test_labels(subject)
     trainer = Trainer(subject, recipe)
     plan = make_plan(config, name, trainer.facts)
     mutants = most_configurations(plan, len(SUITES))
@@ -50,7 +55,7 @@ def plan_mutants(
         f"{bound}{judges:,} trainings for judges and up to {guides:,} for guides, each of "
         f"{passes:,} forward and backward passes. Instances that exist are reused."
     )
-    plan.write(path)
+    return plan
 
 
 def train_instances(
@@ -73,18 +78,8 @@ def gather_instances(
 
 
 def measure_instances(subject: Subject, role: str, weights: StrPath, path: StrPath) -> None:
-    _check_test_labels(subject)
     models = load_instances(subject, weights)
     if role == "guides":
         write_outcomes(path, {"ease": ease_of(models, subject.dataset("test"))})
     else:
         write_outcomes(path, measure_judges(subject, models))
-
-
-def _check_test_labels(subject: Subject) -> None:
-    labels = subject.dataset("test").labels
-    if labels is None or not subject.task.is_labelled(labels).any():
-        raise MutamorphError(
-            "data.test has no labels, and a mutation score needs them. Label it, or set "
-            "data.labelled: false to skip mutation analysis."
-        )

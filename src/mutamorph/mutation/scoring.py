@@ -44,8 +44,8 @@ def pick_weak_set(guides: StrPath, config: WeakConfig, task: str, path: StrPath)
 
 
 def stored_analysis(errors: Sequence[StrPath], weak: StrPath, killing: KillingConfig) -> Analysis:
-    """Each file of `errors` lies in a folder that is named after its configuration."""
-    files = {Path(file).parent.name: file for file in errors}
+    """A configuration's errors are the .npz file in a folder of its name."""
+    files = {Path(file).parent.name: file for file in errors if Path(file).suffix == ".npz"}
     with open_table(weak) as table:
         rows = table.read()["source"].to_numpy()
     return Analysis(lambda name: read_outcomes(files[name]), rows, killing)

@@ -1,7 +1,7 @@
 """Trains a subject's model on its labelled training inputs."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -32,49 +32,55 @@ def train_subject(subject: Subject, recipe: TrainingConfig, path: StrPath) -> No
     seed = derive_seed(subject.spec.seed, "model")
     torch.set_num_threads(recipe.threads)
     model = subject.model = subject.untrained(seed)
-    stops_early = recipe.patience and subject.spec.data.validation
-    validation = examples_of(model, labelled(subject, "validation")) if stops_early else None
-    train(model, examples_of(model, labelled(subject, "train")), recipe, seed, validation)
+    examples, validation = examples_of(subject, "train"), validation_for(subject, recipe)
+    if any(train([model], [examples], recipe, [seed], validation)):
+        raise MutamorphError("Training diverged. Lower training.learning_rate.")
     save_model(subject, model, path)
 
 
-def labelled(subject: Subject, split: Split) -> Dataset:
+def examples_of(subject: Subject, split: Split) -> Examples:
+    """The labelled inputs of a split."""
     data = subject.dataset(split)
-    if data.labels is None:
+    if data.labels is None or not (labelled := subject.task.is_labelled(data.labels)).any():
         raise MutamorphError(f"data.{split} has no labels, and training needs them. Add them.")
-    return data.take(subject.task.is_labelled(data.labels))
+    data = data.take(labelled)
+    return Examples(fetcher(subject.model, data), torch.as_tensor(data.labels, device=device()))
 
 
-def examples_of(model: Model, data: Dataset) -> Examples:
-    return Examples(fetcher(model, data), torch.as_tensor(data.labels, device=device()))
+def validation_for(subject: Subject, recipe: TrainingConfig) -> Examples | None:
+    if recipe.patience and not subject.spec.data.validation:
+        raise MutamorphError("training.patience needs data.validation. Add it, or remove the key.")
+    return examples_of(subject, "validation") if recipe.patience else None
 
 
 def train(
-    model: Model,
-    examples: Examples,
+    models: Sequence[Model],
+    examples: Sequence[Examples],
     recipe: TrainingConfig,
-    seed: int,
+    seeds: Sequence[int],
     validation: Examples | None = None,
-) -> None:
-    network, forward = model.network, model.scores
-    if isinstance(network, Headed):
-        features = _backbone_features(network, examples)
-        is_regression = model.task.name == "regression"
-        network.standardise(features, examples.targets if is_regression else None)
-        examples, forward = Examples(features.__getitem__, examples.targets), network.from_features
-        if validation:
-            held_out = _backbone_features(network, validation)
-            validation = Examples(held_out.__getitem__, validation.targets)
-    loss = loss_function(model.task.name, recipe)
-    if fit([network], [examples], recipe, loss, [seed], validation, forward)[0]:
-        raise MutamorphError("Training diverged. Lower training.learning_rate.")
+) -> list[bool]:
+    """Trains models of one architecture, as a stack if there are several. See `fit`."""
+    networks, task, forward = [model.network for model in models], models[0].task, models[0].scores
+    if isinstance(networks[0], Headed):
+        # The backbone is frozen, so each input passes through it once.
+        forward = networks[0].from_features
+        examples = [_as_features(networks[0], own) for own in examples]
+        validation = validation and _as_features(networks[0], validation)
+        for network, own in zip(networks, examples, strict=True):
+            features = own.inputs(np.arange(len(own)))
+            cast(Headed, network).standardise(
+                features, own.targets if task.name == "regression" else None
+            )
+    loss = loss_function(task.name, recipe)
+    return fit(networks, examples, recipe, loss, seeds, validation, forward)
 
 
-def _backbone_features(network: Headed, examples: Examples) -> Tensor:
-    """The backbone is frozen, so each input passes through it once."""
+def _as_features(network: Headed, examples: Examples) -> Examples:
     parts = np.array_split(np.arange(len(examples)), -(-len(examples) // 64))
     stream = ((rows, examples.inputs(rows)) for rows in progress(parts, "backbone features"))
-    return in_id_order(infer(stream, lambda inputs: inputs, network.backbone)).to(device())
+    features = in_id_order(infer(stream, lambda inputs: inputs, network.backbone)).to(device())
+    return Examples(features.__getitem__, examples.targets)
 
 
 def save_model(subject: Subject, model: Model, path: StrPath) -> None:

@@ -1,0 +1,10 @@
+"""Says which suites kill one mutant, from which their bisections take the next step."""
+
+from mutamorph.config.mutation import KillingConfig
+from mutamorph.mutation.scoring import stored_analysis, write_verdicts
+from mutamorph.runner.job import job
+
+with job(snakemake) as settings:
+    killing = KillingConfig(**settings["killing"])
+    analysis = stored_analysis(snakemake.input.errors, snakemake.input.weak, killing)
+    write_verdicts(analysis, snakemake.wildcards.mutant, snakemake.output.verdicts)

@@ -1,0 +1,19 @@
+"""Lists the mutants that apply to a subject, and prints what training them costs."""
+
+from mutamorph.config.mutation import MutationConfig
+from mutamorph.config.training import TrainingConfig
+from mutamorph.mutation.jobs import plan_mutants, template
+from mutamorph.mutation.search import Plan
+from mutamorph.runner.job import job
+
+with job(snakemake) as settings:
+    if "given" in settings:
+        plan = Plan.of_names(settings["given"])
+    else:
+        plan = plan_mutants(
+            snakemake.wildcards.subject,
+            template(settings["subject"]),
+            TrainingConfig(**settings["training"]),
+            MutationConfig(**settings["mutation"]),
+        )
+    plan.write(snakemake.output[0])
