@@ -13,4 +13,4 @@ class ValidityConfig(Section):
     epochs: int = Field(default=50, ge=1)
     """`selforacle`: passes over its training images."""
     false_alarm: float = Field(default=0.0001, gt=0, lt=1)
-    """The share of clean images that the validator may reject."""
+    """The share of clean images that the validator may reject. Raise it for a stricter one."""

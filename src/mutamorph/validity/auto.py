@@ -1,16 +1,23 @@
-"""The default score: the share of an image's variance that a linear autoencoder cannot rebuild.
+"""The default score: the share of a thumbnail's variance that a linear autoencoder cannot rebuild.
 
 Brightness and contrast cancel out of it, and its best weights have a closed form.
 """
+
+from math import prod
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-PHOTO_SIZE = (64, 64)
-_PATCH = 4
-_COMPONENTS = 4
-_BLANK = 2.0
+PHOTO_SIZE = (32, 32)
+ALWAYS_VALID = 0.3
+"""However alike the clean images are, a score up to this is no reason to reject one."""
+_MOST_COMPONENTS = 80
+_JITTERED_COPIES = 12_000
+# Deviations of an affine map's linear part and of its shift, where a side runs from -1 to 1.
+_JITTER = (0.07, 0.07, 0.08)
+# Half a grey level counts as unexplained in every pixel, so that a blank image scores 1.
+_ROUNDING = (0.5 / 255) ** 2
 
 
 class Autoencoder(nn.Module):
@@ -18,21 +25,34 @@ class Autoencoder(nn.Module):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.register_buffer("basis", torch.zeros(_COMPONENTS, _PATCH**2))
+        components = min(_MOST_COMPONENTS, -(-prod(shape) // 6))
+        self.register_buffer("basis", torch.zeros(components, prod(shape)))
 
     def forward(self, images: Tensor) -> Tensor:
-        patches = _patches(images)
-        variance = patches.square().sum((1, 2))
-        kept = (patches @ self.basis.T).square().sum((1, 2))
-        return torch.where(variance > 1e-6, 1 - kept / variance, _BLANK).clamp_(min=1e-6)
+        centred = _centred(images)
+        variance = torch.linalg.vector_norm(centred, dim=1).square()
+        kept = functional.linear(centred, self.basis).square().sum(1)
+        return 1 - kept / (variance + _ROUNDING * centred.shape[1])
 
     def learn(self, images: Tensor, epochs: int, seed: int) -> None:
-        patches = _patches(images / 255).flatten(0, 1).double()
-        self.basis = torch.linalg.eigh(patches.T @ patches)[1][:, -_COMPONENTS:].T.float()
+        """Learns from slightly warped copies, so that a well-aligned set may still be moved."""
+        random = torch.Generator().manual_seed(seed)
+        copies = images[torch.arange(_JITTERED_COPIES) % len(images)]
+        jitter = torch.randn(len(copies), 2, 3, generator=random) * torch.tensor(_JITTER)
+        maps = (torch.eye(2, 3) + jitter).to(images.device)
+        grids = functional.affine_grid(maps, list(copies.shape), align_corners=False)
+        # The warping relations fill with black, which on a light image is a strong new edge.
+        warped = [
+            functional.grid_sample(part, grid, padding_mode=fill, align_corners=False)
+            for part, grid, fill in zip(
+                copies.chunk(3), grids.chunk(3), ("border", "border", "zeros"), strict=True
+            )
+        ]
+        rows = functional.normalize(_centred(torch.cat(warped)))
+        directions = torch.linalg.eigh((rows.T @ rows).double())[1]
+        self.basis = directions[:, -len(self.basis) :].T.float().contiguous()
 
 
-def _patches(images: Tensor) -> Tensor:
-    centred = images - images.mean((2, 3), keepdim=True)
-    return functional.unfold(centred.flatten(0, 1)[:, None], _PATCH, stride=_PATCH).mT.reshape(
-        len(images), -1, _PATCH**2
-    )
+def _centred(images: Tensor) -> Tensor:
+    pixels = images.flatten(1)
+    return pixels - pixels.mean(1, keepdim=True)

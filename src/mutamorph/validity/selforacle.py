@@ -36,7 +36,7 @@ class Vae(nn.Module):
 
     def learn(self, images: Tensor, epochs: int, seed: int) -> None:
         recipe = TrainingConfig(epochs=epochs, batch_size=128, learning_rate=1e-3)
-        examples = Examples(lambda rows: images[rows] / 255, torch.zeros(len(images)))
+        examples = Examples(images.__getitem__, torch.zeros(len(images)))
         fit([self], [examples], recipe, lambda losses, _: losses.mean(), [seed])
 
     def _error(self, latent: Tensor, images: Tensor) -> Tensor:
