@@ -68,7 +68,10 @@ def test_selforacle_is_repeatable_and_rejects_noise(digits, tmp_path):
     validator, limit = fitted(images(digits), "selforacle", tmp_path, epochs=6)
     batch = torch.from_numpy(digits[:20])
     assert torch.equal(validator.score(batch), validator.score(batch))
-    assert (validator.score(batch) <= limit).all()
+    with torch.no_grad():
+        fast = validator.score(batch)
+    assert torch.allclose(fast, validator.score(batch), rtol=1e-4)
+    assert (fast <= limit).all()
     assert (validator.score(torch.rand(20, 1, 28, 28)) > limit).all()
 
 
