@@ -15,10 +15,10 @@ relations:
 
 mutation:
   operators:
-    - {name: TCL, values: [40]}
     - {name: TRD, values: [50]}
     - {name: HNE, values: [2]}
-    - {name: ARM, layers: [conv1]}
+    - {name: HLR, values: [0.003]}
+    - {name: ACH, layers: [dense], values: [sigmoid]}
 
 programs:
   sine: {function: "math:sin", domain: [[-10, 10]]}

@@ -1,0 +1,41 @@
+import numpy as np
+
+from mutamorph.tables import read_notes
+from tests.mutation.test_instances import bars
+
+SCORES = "results/bars/mutation_score.parquet"
+
+
+def test_a_bisection_runs_and_only_what_changed_runs_again(project):
+    subject = bars(project.folder, "regression") | {"training": {"epochs": 3, "batch_size": 16}}
+    config = {
+        "subjects": {"bars": subject},
+        "mutation": {"operators": ["HNE", "VRM"], "search": "full", "judges": 5, "guides": 1},
+    }
+    project.configure(config)
+    printed = project.run(SCORES, "--cores", "1")
+    assert "up to 20 trainings for judges" in printed
+    operators = project.table("bars/mutation_score").set_index("operator")
+    assert "does not stop early" in operators.reason["VRM"]
+    assert project.table("bars/mutants").mutant.tolist() == ["control", "HNE-2", "HNE-1"]
+    assert operators.mildest_killed_train["HNE"] in (1, 2)
+    assert read_notes(project.folder / SCORES)["score"] == operators.score["HNE"] > 0
+    assert len(project.table("bars/weak_set")) == 48
+
+    def stamps(pattern):
+        return [file.stat().st_mtime_ns for file in sorted(project.results.rglob(pattern))]
+
+    weights, errors = stamps("*.safetensors"), stamps("*.npz")
+    config["mutation"] |= {"operators": ["HNE"], "killing": {"effect_size": 1e6}}
+    project.configure(config)
+    project.run(SCORES, "--cores", "1")
+    assert project.table("bars/mutants").mutant.tolist() == ["control", "HNE-1"]
+    assert read_notes(project.folder / SCORES)["score"] is None
+    assert (stamps("*.safetensors"), stamps("*.npz")) == (weights, errors)
+
+    with np.load(project.folder / "test.npz") as test:
+        np.savez(project.folder / "fewer.npz", **{key: test[key][:50] for key in test})
+    subject["data"]["test"] = "fewer.npz"
+    project.configure(config)
+    planned = project.run(SCORES, "--dry-run")
+    assert "measure_instances" in planned and "train_instances" not in planned
