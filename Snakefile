@@ -10,3 +10,12 @@ include: "workflow/rules/failures.smk"
 include: "workflow/rules/mutation.smk"
 include: "workflow/rules/discover.smk"
 include: "workflow/rules/traces.smk"
+include: "workflow/rules/review.smk"
+include: "workflow/rules/report.smk"
+
+
+# Snakemake ignores a default target in an included file.
+rule all:
+    default_target: True
+    input:
+        rules.report.output,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+BLUE, ORANGE, GREY, RED = "#2563b0", "#d9820b", "#8a93a0", "#c8372d"
+
 
 @dataclass
 class Text:
@@ -40,7 +42,40 @@ class Pictures:
     caption: str
 
 
-Block = Text | Code | Table | Chart | Pictures
+@dataclass
+class Rate:
+    """A share from 0 to 1, with its confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass
+class Bars:
+    title: str
+    rates: list[tuple[str, Rate]]
+    caption: str
+
+
+@dataclass
+class Gallery:
+    """Rows of a table that `review.gallery` wrote. The page keeps the first that fit."""
+
+    pairs: pd.DataFrame
+    caption: str
+
+
+Block = Text | Code | Table | Chart | Pictures | Bars | Gallery
+
+
+@dataclass
+class Tile:
+    """A headline figure."""
+
+    label: str
+    value: str
+    detail: str
 
 
 @dataclass
@@ -51,3 +86,14 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     """What to do next, if anything."""
+    warnings: list[str] = field(default_factory=list)
+    """Reasons to doubt the findings. They stand above them."""
+
+
+@dataclass
+class Verdict(Section):
+    """A section that leads its subject's part of the page."""
+
+    tiles: list[Tile] = field(default_factory=list)
+    worst: list[Bars] = field(default_factory=list)
+    gallery: Gallery | None = None

@@ -1,0 +1,1 @@
+"""Ways to look at failures: pictures, a human check, and two models side by side."""

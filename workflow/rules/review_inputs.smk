@@ -1,0 +1,2 @@
+def gallery_targets(name):
+    return [f"results/{name}/work/gallery.parquet"]
