@@ -2,7 +2,6 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11
-  - filelock
   - jinja2
   - matplotlib-base
   - numpy>=2

@@ -4,7 +4,6 @@ dependencies:
   - python=3.11
   - contourpy
   - deap
-  - filelock
   - matplotlib-base
   - numba>=0.60
   - numpy>=2

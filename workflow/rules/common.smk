@@ -1,21 +1,32 @@
 import re
 import sys
+import time
 
 from mutamorph.config.data import SPLITS
 from mutamorph.config.load import load_config
 from mutamorph.errors import MutamorphError
+from mutamorph.runner import terminal
+from mutamorph.runner import workdir as workdir_state
 from mutamorph.runner.bundle import BUNDLE
+from mutamorph.runner.cards import cards
 from mutamorph.runner.fingerprint import settings
+from mutamorph.runner.job import ERROR_MARK
 from mutamorph.runner.plan import Plan
 
+STARTED = time.time()
 try:
-    CONFIG = load_config(config, BUNDLE)
+    CONFIG = load_config(config, BUNDLE, workflow.configfiles)
     PLAN = Plan(CONFIG)
     if workflow.is_main_process:
         PLAN.check()
+        if not workflow.output_settings.dryrun:
+            workdir_state.enter()
+        workdir_state.keep_records_with_results()
 except MutamorphError as error:
-    sys.exit(f"mutamorph: error: {error}")
+    sys.exit(f"{ERROR_MARK}{error}")
 
+if cards() and "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", len(cards()))
 GPU = 1
 
 
@@ -33,7 +44,21 @@ def growing(amount):
 
 def shard_threads(wildcards):
     """Shards use cores better than threads do, so a job gets only the cores that are left over."""
-    return max(1, min(8, workflow.cores // PLAN.shards(wildcards.subject)))
+    cores = workflow.resource_settings.cores or 1
+    return max(1, min(8, cores // PLAN.shards(wildcards.subject)))
+
+
+def checked_tables(wildcards):
+    limits = CONFIG.check
+    tables = [f"results/{name}/violations.parquet" for name in CONFIG.simulations]
+    for name in CONFIG.subjects:
+        if limits.max_failure_rate is not None:
+            tables.append(f"results/{name}/relations.parquet")
+        if limits.min_mutation_score is not None:
+            if lacking := mutation_needs(name):
+                sys.exit(f"{ERROR_MARK}check.min_mutation_score: {name} has none. {lacking}")
+            tables.append(f"results/{name}/mutation_score.parquet")
+    return tables
 
 
 wildcard_constraints:
@@ -41,3 +66,18 @@ wildcard_constraints:
     program=one_of(CONFIG.programs),
     simulation=one_of(CONFIG.simulations),
     shard=r"\d+",
+
+
+onstart:
+    for name in sorted({j.wildcards.subject for j in workflow.dag.needrun_jobs() if j.name == "predict"}):
+        logger.info(PLAN.cost(name))
+
+
+onsuccess:
+    findings = Path("results/findings.txt")
+    if findings.exists() and findings.stat().st_mtime >= STARTED:
+        terminal.close_with(f"{findings.read_text('utf-8').rstrip()}\n\nReport: {Path('results/report.html').resolve()}")
+
+
+onerror:
+    terminal.close_with_errors([log for job in workflow.dag.jobs for log in job.log], STARTED)

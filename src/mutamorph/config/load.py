@@ -1,6 +1,6 @@
 """From what the user wrote to a checked config, or to a short error."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +12,21 @@ from mutamorph.config.base import named_files
 from mutamorph.config.root import Config
 from mutamorph.errors import MutamorphError, suggest
 
+LOCAL_CONFIG = Path("mutamorph.yaml")
 _THINGS_TO_TEST = ("subjects", "programs", "simulations")
 _MOST_ERRORS = 3
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
-def load_config(written: Mapping[str, Any], bundle: Path) -> Config:
-    """A config that names nothing to test adjusts the demo."""
+def load_config(written: Mapping[str, Any], bundle: Path, files: Sequence[Path] = ()) -> Config:
+    """`written` is all that `files` and the command line say.
+
+    Without `files` it adjusts `mutamorph.yaml`. If it names nothing to test, it adjusts the demo.
+    """
+    for file in files:
+        read_yaml(file)  # Snakemake lets a repeated key pass.
+    if not files and LOCAL_CONFIG.exists():
+        written = merge(read_yaml(LOCAL_CONFIG), written)
     if not any(key in written for key in _THINGS_TO_TEST):
         demo = _anchor(read_yaml(bundle / "config" / "config.yaml"), bundle)
         written = merge(demo, written)

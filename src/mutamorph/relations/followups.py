@@ -81,7 +81,7 @@ class Followups:
             yield from descend(np.stack([rows, np.zeros_like(rows)], 1), batch)
 
     def pairs(self, sources: np.ndarray, nodes: np.ndarray) -> Stream:
-        """Yields `(positions, batch)`: the follow-up of `sources[i]` under `nodes[i]` for each i."""
+        """Yields `(positions, batch)`: position i is `sources[i]` under `nodes[i]`."""
         order = np.lexsort((nodes, sources))
         keys = (np.asarray(sources, np.int64) * self.tree.size + nodes)[order]
         for block in self.blocks(np.unique(sources)):

@@ -2,13 +2,82 @@
 
 import os
 import sys
+from importlib.metadata import version
+from itertools import takewhile
+from pathlib import Path
 
+from mutamorph.config.load import LOCAL_CONFIG, read_yaml
+from mutamorph.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE
+from mutamorph.runner.job import ERROR_MARK
+from mutamorph.runner.terminal import Brief
+
+USAGE = f"""usage: mutamorph init | run [TARGET ...] [SNAKEMAKE OPTION ...]
+
+  init   write a commented {LOCAL_CONFIG} here
+  run    run {LOCAL_CONFIG}, or the demo if there is none, on all cores
+
+  mutamorph run check                  fail if a limit in the config is broken
+  mutamorph run --dry-run              list the jobs
+  mutamorph run --configfile F         run another config
+  mutamorph run --profile slurm        also: laptop, multi-gpu, or your own
+"""
+# Each rule's settings hold a digest of its code, so a reinstall alone need rerun nothing.
+_TRIGGERS = ["mtime", "params", "input", "software-env"]
 
 
 def main() -> None:
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile")]
-    os.execv(
-        sys.executable,
-        [*command, "--cores", "all", *sys.argv[2:]],
-    )
+    try:
+        match sys.argv[1:]:
+            case ["run", *arguments]:
+                run(arguments)
+            case ["init"]:
+                init()
+            case ["--version"]:
+                print(f"mutamorph {version('mutamorph')}")
+            case ["-h" | "--help"] | ["init", "-h" | "--help"]:
+                print(USAGE, end="")
+            case _:
+                sys.exit(USAGE.rstrip())
+    except MutamorphError as error:
+        sys.exit(f"{ERROR_MARK}{error}")
+
+
+def init() -> None:
+    if LOCAL_CONFIG.exists():
+        raise MutamorphError(f"{LOCAL_CONFIG} exists already. Edit it, or move it away first.")
+    LOCAL_CONFIG.write_bytes((BUNDLE / "config" / "starter.yaml").read_bytes())
+    print(f"Wrote {LOCAL_CONFIG}. Point it at your images and model, then type: mutamorph run")
+
+
+def run(written: list[str]) -> None:
+    arguments = snakemake_arguments(written)
+    from snakemake.cli import main as snakemake
+    from snakemake.logging import logger
+
+    if not {"--verbose", "--dry-run", "--dryrun", "-n"} & set(written):
+        logger.addFilter(Brief())
+    snakemake(arguments)
+
+
+def snakemake_arguments(written: list[str]) -> list[str]:
+    arguments = list(written)
+    for position, option in enumerate(written):
+        values = list(takewhile(lambda word: not word.startswith("-"), written[position + 1 :]))
+        if option in ("--configfile", "--configfiles"):
+            # Snakemake would answer a slip in the file with a traceback.
+            for file in values:
+                read_yaml(Path(file))
+        elif option == "--profile" and values:
+            bundled = BUNDLE / "workflow" / "profiles" / values[0]
+            arguments[position + 1] = str(bundled) if _only_ours(bundled, values[0]) else values[0]
+    # A profile sets its own number; on a cluster the login node's cores must not cap the jobs.
+    is_placed = any(word.startswith(("--profile", "--executor")) for word in written)
+    cores = [] if is_placed or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
+    defaults = [*cores, "--rerun-triggers", *_TRIGGERS, "--rerun-incomplete"]
+    snakefile = ["--snakefile", str(BUNDLE / "Snakefile")]
+    return [*defaults, *snakefile, *arguments]
+
+
+def _only_ours(bundled: Path, written: str) -> bool:
+    return bundled.is_dir() and not Path(written).exists()

@@ -17,7 +17,9 @@ from mutamorph.runner.bundle import BUNDLE, PACKAGE
 
 def settings(script: str, /, **values: Any) -> dict[str, Any]:
     """A rule's one param: `values` as plain data, and digests of its code and the files named."""
-    code = _with_imports(BUNDLE / "scripts" / f"{script}.py", (PACKAGE.parent,), "mutamorph")
+    imported = _with_imports(BUNDLE / "scripts" / f"{script}.py", (PACKAGE.parent,), "mutamorph")
+    # How a job is launched and logged does not change its result.
+    code = tuple(path for path in imported if path.parent != PACKAGE / "runner")
     plain = json.loads(json.dumps(to_jsonable_python(values), sort_keys=True))
     files = [_named_digest(path) for _, path in named_files(values)]
     return {**plain, "_code": _content_digest(code), "_files": files}

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from mutamorph.errors import MutamorphError
+from mutamorph.runner.cards import claim_card
+from mutamorph.runner.workdir import end_with_the_run
 
 ERROR_MARK = "mutamorph: error: "
 
@@ -24,6 +26,9 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     logger.addHandler(terminal)
     logger.addHandler(logging.FileHandler(snakemake.log[0], "w", "utf-8", errors="replace"))
     logger.info("%s: building %s", snakemake.rule, " ".join(snakemake.output))
+    end_with_the_run()
+    if getattr(snakemake.resources, "gpu", 0):
+        claim_card()
     try:
         yield snakemake.params.settings
     except Exception as error:

@@ -54,6 +54,14 @@ class Plan:
         """Model passes of `predict`, before identical follow-ups are left out."""
         return self.count(name) * (self.config.relations_of(name).count + 1)
 
+    def cost(self, name: str) -> str:
+        is_guess = self.config.subjects[name].data.format == "torchvision"
+        return (
+            f"{name}: {'about ' * is_guess}{self.count(name):,} sources and "
+            f"{self.config.relations_of(name).count:,} relations take at most "
+            f"{self.passes(name):,} model passes."
+        )
+
     def minutes(self, name: str, passes: float) -> float:
         """A time limit for a job that makes this many model passes."""
         is_small = (

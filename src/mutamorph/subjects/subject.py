@@ -1,5 +1,6 @@
 """A subject at run time: its data and its model, each loaded once and on demand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -38,6 +39,18 @@ class Subject:
         return self._as_model(
             load_network(spec.model, spec.data.modality, weights, lambda: self.blueprint)
         )
+
+    def adopt(self, test: Dataset, built: Built | None, classes: Sequence[str] | None) -> None:
+        """Takes inputs, and maybe a network and its class names, that are already in memory."""
+        self._splits["test"] = test
+        if built:
+            self.model = self._as_model(built)
+        if classes is not None:
+            if len(classes) != self.model.width:
+                raise MutamorphError(
+                    f"classes: there are {len(classes)} for {self.model.width} outputs. Match them."
+                )
+            self.classes = list(map(str, classes))
 
     def untrained(self, seed: int) -> Model:
         """A new model to train: random weights from `seed`, on a hub's pretrained ones."""
