@@ -53,7 +53,7 @@ OPERATORS = {
     ),
     "HBS": Operator("the batch size is {value}", (512, 256, 64, 32), "count"),
     "HLR": Operator("the learning rate is only {value}", number="positive"),
-    "HNE": Operator("training stops after epoch {value}", number="count"),
+    "HNE": Operator("the number of epochs is only {value}", number="count"),
     "HDB": Operator("the whole training set is one batch"),
     "ACH": Operator("the activation of {layer} is {value}", ACTIVATIONS),
     "ARM": Operator("{layer} has lost its activation"),

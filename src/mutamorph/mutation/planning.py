@@ -1,7 +1,7 @@
 """Which operators apply to a subject, and with which layers and values."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,8 +101,16 @@ def _eligible_layers(operator: str, facts: Facts) -> list[str]:
     if operator in ("RCD", "RCW", "RRW"):
         return list(layers.dropout if operator == "RCD" else penalties)
     biased = {name for name, layer in layers.weighted.items() if layer.bias is not None}
-    having = {"ACH": layers.activations, "ARM": layers.activations, "WRB": biased}
-    lacking = {"AAL": layers.activations, "RAW": penalties, "WAB": biased}
+    having: dict[str, Container[str]] = {
+        "ACH": layers.activations,
+        "ARM": layers.activations,
+        "WRB": biased,
+    }
+    lacking: dict[str, Container[str]] = {
+        "AAL": layers.activations,
+        "RAW": penalties,
+        "WAB": biased,
+    }
     return [
         name
         for name in layers.weighted

@@ -59,7 +59,8 @@ class Trainer:
                 fresh = [new_instance(self.subject, mutant, seed) for seed in stack]
                 try:
                     self._train(fresh, mutant, stack)
-                except (RuntimeError, MutamorphError) as error:
+                except Exception as error:
+                    # A real fault fails again below, when the instance trains alone.
                     if len(stack) == 1:
                         raise
                     together = len(stack) // 2 if isinstance(error, torch.OutOfMemoryError) else 1

@@ -61,7 +61,8 @@ def train(
     validation: Examples | None = None,
 ) -> list[bool]:
     """Trains models of one architecture, as a stack if there are several. See `fit`."""
-    networks, task, forward = [model.network for model in models], models[0].task, models[0].scores
+    networks, task = [model.network for model in models], models[0].task
+    forward: Callable[[Tensor], Tensor] = models[0].scores
     if isinstance(networks[0], Headed):
         # The backbone is frozen, so each input passes through it once.
         forward = networks[0].from_features

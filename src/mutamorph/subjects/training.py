@@ -156,14 +156,19 @@ class _Stack:
         self.trainable = [tensor for tensor in self.state.values() if tensor.requires_grad]
 
     def losses(self, examples: Sequence[Examples], rows: Sequence[np.ndarray]) -> Tensor:
-        inputs = [own.inputs(part) for own, part in zip(examples, rows, strict=True)]
-        targets = [own.targets[part] for own, part in zip(examples, rows, strict=True)]
         if self.is_single:
-            return self.objective(inputs[0], targets[0].to(inputs[0].device))
+            return self.objective(*self._fetch(examples[0], rows[0]))
+        if all(own is examples[0] for own in examples):
+            parts = self._fetch(examples[0], np.concatenate(rows))
+            batch = tuple(part.unflatten(0, (len(rows), -1)) for part in parts)
+        else:
+            batch = tuple(map(torch.stack, zip(*map(self._fetch, examples, rows), strict=True)))
         state = {f"network.{name}": tensor for name, tensor in self.state.items()}
-        batch = torch.stack(inputs), torch.stack(targets).to(inputs[0].device)
         each = torch.vmap(torch.func.functional_call, (None, 0, 0), randomness="different")
         return each(self.objective, state, batch)
+
+    def _fetch(self, examples: Examples, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        return examples.inputs(rows), examples.targets[rows].to(self.trainable[0].device)
 
     def by_instance(self, tensor: Tensor) -> Tensor:
         """A view whose first axis is the instance."""
@@ -204,13 +209,14 @@ class _EarlyStopping:
         improved = (self.waited < self.recipe.patience) & (losses < self.lowest)
         self.lowest[improved] = losses[improved]
         self.waited = np.where(improved, 0, self.waited + 1)
+        chosen = torch.from_numpy(improved)
         for name, tensor in self.stack.state.items():
-            self.best[name][improved] = self.stack.by_instance(tensor)[improved]
+            self.best[name][chosen] = self.stack.by_instance(tensor)[chosen]
         return bool((self.waited >= self.recipe.patience).all())
 
     def restore_best(self) -> None:
         # An instance that never had a finite loss has no best weights, and stays diverged.
-        found = np.isfinite(self.lowest)
+        found = torch.from_numpy(np.isfinite(self.lowest))
         for name, tensor in self.stack.state.items():
             self.stack.by_instance(tensor)[found] = self.best[name][found]
 
