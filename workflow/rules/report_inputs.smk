@@ -18,6 +18,9 @@ def subject_entry(name):
         else:
             sections.append([section])
             files += targets(name)
+    for section, read in review_sections(name):
+        sections.append(section)
+        files += read
     skipped = list(needs.items())
     return {"name": name, "kind": "subject", "sections": sections, "skipped": skipped}, files
 

@@ -12,6 +12,7 @@ from mutamorph.config.mutation import MutationConfig
 from mutamorph.config.programs import ProgramConfig
 from mutamorph.config.ranking import RankingConfig
 from mutamorph.config.relations import RelationsConfig
+from mutamorph.config.review import ReviewConfig
 from mutamorph.config.simulations import SimulationConfig
 from mutamorph.config.study import StudyConfig
 from mutamorph.config.subjects import DataSpec, SubjectConfig, SubjectSpec
@@ -38,6 +39,7 @@ class Config(Section):
     ranking: RankingConfig = Field(default_factory=RankingConfig)
     mutation: MutationConfig = Field(default_factory=MutationConfig)
     evolve: EvolveConfig = Field(default_factory=EvolveConfig)
+    review: ReviewConfig = Field(default_factory=ReviewConfig)
     check: CheckConfig = Field(default_factory=CheckConfig)
     shard_size: PositiveInt = 1000
     """Sources a job, at most."""
@@ -73,4 +75,5 @@ class Config(Section):
             if uses > 1:
                 raise ValueError(f"the name '{name}' is used twice under results/. Rename one")
         self.mutation.check_subjects(list(self.subjects))
+        self.review.check_subjects(self.subjects)
         return self

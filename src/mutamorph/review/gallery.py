@@ -1,6 +1,5 @@
 """Rebuilds a sample of failing pairs for the report, which reads tables only."""
 
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +48,14 @@ def write_gallery(
     example = rows[0]["source"] if rows else 0
     shown = (singles if len(singles) else relations)["relation"].head(_MOST_EXAMPLES)
     rows += [{"source": example, "relation": name, "failed": False} for name in shown]
-    for row, sides in zip(rows, rebuild(followups, pd.DataFrame(rows)), strict=True):
+    for row, sides in zip(rows, _rebuild(followups, pd.DataFrame(rows)), strict=True):
         row["name"] = clip(sources["name"][row["source"]], _MOST_NAME)
         row |= _content(followups.dataset, *sides)
     changes = answers.commonest_changes(drawn[0])
     write_table(path, pa.Table.from_pylist(rows, _SCHEMA), {"changes": changes})
 
 
-def rebuild(followups: Followups, pairs: pd.DataFrame) -> list[tuple[Any, Any]]:
+def _rebuild(followups: Followups, pairs: pd.DataFrame) -> list[tuple[Any, Any]]:
     """The source and the follow-up of each row. Images shrink as they arrive."""
     sources = np.tile(pairs["source"].to_numpy(np.int64), 2)
     nodes = np.array([0] * len(pairs) + list(map(followups.tree.node, pairs["relation"])))
@@ -93,8 +92,8 @@ def _content(dataset: Dataset, before: Any, after: Any) -> dict[str, Any]:
         return {"source_image": before, "followup_image": after, "changes": []}
     if dataset.modality == "text":
         # A long text is shown from just before its first change.
-        start = len(commonprefix([before, after])) - _MOST_LETTERS // 4
-        start = max(0, min(start, len(before) - _MOST_LETTERS))
+        first = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
+        start = max(0, min(first - _MOST_LETTERS // 4, len(before) - _MOST_LETTERS))
         texts = (clip("…" * bool(start) + text[start:], _MOST_LETTERS) for text in (before, after))
         return {"changes": [("", *texts)]}
     differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
