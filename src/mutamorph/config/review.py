@@ -55,7 +55,11 @@ class ReviewConfig(Section):
             if wanted is None and len(subjects) != 1:
                 raise ValueError(f"{key}: add `subject`, to say which model it is compared with")
             if wanted is not None and wanted not in subjects:
-                raise ValueError(f"{key}: there is no subject '{wanted}'. {suggest(wanted, subjects)}")
+                raise ValueError(
+                    f"{key}: there is no subject '{wanted}'. {suggest(wanted, subjects)}"
+                )
             model = subjects[wanted or next(iter(subjects))].model
             if baseline.weights and not model.has_layers:
-                raise ValueError(f"{key}: {model.source} holds its own weights. Give `model` instead")
+                raise ValueError(
+                    f"{key}: {model.source} holds its own weights. Give `model` instead"
+                )

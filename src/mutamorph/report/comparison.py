@@ -23,10 +23,12 @@ def section(folder: Path, baseline: str) -> Section:
     trend = "neither more nor less often, as far as these inputs show"
     if change.low > 0 or change.high < 0:
         trend = "more often" if change.low > 0 else "less often"
-    before, after = (sources[column] / len(relations) for column in ("baseline_failures", "failures"))
+    before, after = (
+        sources[column] / len(relations) for column in ("baseline_failures", "failures")
+    )
     findings = [
-        f"Beside {baseline}, the model fails {trend}: {percent(after.mean())} of follow-ups against "
-        f"{percent(before.mean())}, with {count(new, 'new failure')} and {fixed:,} fixed.",
+        f"Beside {baseline}, the model fails {trend}: {percent(after.mean())} of follow-ups "
+        f"against {percent(before.mean())}, with {count(new, 'new failure')} and {fixed:,} fixed.",
         f"The rate differs by {100 * change.value:+.2f} percentage points (95% CI "
         f"{100 * change.low:+.2f} to {100 * change.high:+.2f}).",
     ]
@@ -39,15 +41,18 @@ def section(folder: Path, baseline: str) -> Section:
     models["Inputs that ever fail"] = [(shares > 0).sum() for shares in (before, after)]
     blocks: list[Block] = [
         Text(
-            f"Both models saw the same follow-ups. A failure is new if {baseline} passes that pair, "
-            f"and fixed if only {baseline} fails it. A model that is wrong in the same way on both "
-            f"sides passes. The tables are in `results/{folder.name}/baselines/{baseline}`."
+            f"Both models saw the same follow-ups. A failure is new if {baseline} passes that "
+            f"pair, and fixed if only {baseline} fails it. A model that is wrong in the same way "
+            "on both sides passes. "
+            f"The tables are in `results/{folder.name}/baselines/{baseline}`."
         ),
         Table(models, "Side by side."),
-        *_changed(relations, "new", "fixed", "The relations that got worst."),
+        *_changed(relations, "new", "fixed", "The relations that worsened most."),
         *_changed(relations, "fixed", "new", "The relations that improved most."),
     ]
-    if gallery := failing_pairs(folder / "work/baselines" / baseline / "gallery.parquet", new, "new failure"):
+    if gallery := failing_pairs(
+        folder / "work/baselines" / baseline / "gallery.parquet", new, "new failure"
+    ):
         blocks.append(gallery)
     advice = [f"Look at the new failures before this model replaces {baseline}."] * bool(new)
     warning = notes["baseline_clean"]["warning"]

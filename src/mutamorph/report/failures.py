@@ -57,7 +57,10 @@ class _Study:
         self.pairs = int(self.relations["pairs"].sum())
         groups, self.group_kind = groups_of(self.sources, self.notes)
         by_group = pd.Series(self.shares.to_numpy()[groups.index]).groupby(groups.to_numpy())
-        rates = [(f"{clip(g, 80)} ({len(s):,})", mean_share(s.to_numpy())) for g, s in by_group]
+        rates = [
+            (f"{clip(g, 80)} ({count(len(s), 'input')})", mean_share(s.to_numpy()))
+            for g, s in by_group
+        ]
         # By the lower end, or a class of one unlucky input would always lead.
         self.groups = sorted(rates, key=lambda item: -item[1].low)
 
@@ -122,7 +125,7 @@ class _Study:
             Bars(
                 "Worst ranges" if ranges else "Worst classes",
                 groups,
-                f"Share of follow-ups that fail, by {self.group_kind} (inputs). The clearest "
+                f"Share of follow-ups that fail, by {self.group_kind}; the clearest "
                 "cases come first.",
             ),
         ]

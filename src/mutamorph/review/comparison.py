@@ -70,7 +70,10 @@ def compare_models(
         "baseline_clean": clean_performance(own.task, predictions, labels, len(classes or ())),
         "baseline_classes": classes and [short_name(name) for name in classes],
     }
-    sources = {"source": np.arange(len(data)), "baseline_prediction": as_column(own.task, predictions)}
+    sources = {
+        "source": np.arange(len(data)),
+        "baseline_prediction": as_column(own.task, predictions),
+    }
     sources |= dict(zip(_COUNTS, by_source, strict=True))
     write_table(folder / "sources.parquet", pa.table(sources), facts)
 

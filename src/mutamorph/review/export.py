@@ -1,8 +1,5 @@
 """Writes one relation's follow-ups as PNG files, in the study's layout."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
 from mutamorph.config.relations import KINDS, STUDY_RELATIONS, RelationsConfig

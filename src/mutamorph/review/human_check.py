@@ -25,7 +25,12 @@ _SMALLEST_SIDE, _GAP = 224, 12
 
 
 def export_sample(
-    followups: Followups, judged: StrPath, shards: Sequence[Shard], size: int, seed: int, folder: Path
+    followups: Followups,
+    judged: StrPath,
+    shards: Sequence[Shard],
+    size: int,
+    seed: int,
+    folder: Path,
 ) -> str:
     """Writes `folder` unless it holds anything, and returns what to tell the user."""
     if folder.exists() and any(folder.iterdir()):
@@ -87,8 +92,12 @@ def read_back(
     answered = key.dropna(subset="valid")
     source_of = {name: row for row, name in enumerate(followups.dataset.names)}
     node_of = {name: node for node, name in enumerate(followups.tree.names)}
-    pairs = answered.assign(source=answered["name"].map(source_of), node=answered["relation"].map(node_of))
-    pairs = pairs.dropna(subset=["source", "node"]).astype({"source": int, "node": int, "valid": bool})
+    pairs = answered.assign(
+        source=answered["name"].map(source_of), node=answered["relation"].map(node_of)
+    )
+    pairs = pairs.dropna(subset=["source", "node"]).astype(
+        {"source": int, "node": int, "valid": bool}
+    )
     digests = np.full(len(pairs), "", object)
     for row, *sides in _pairs(followups, pairs["source"].to_numpy(), pairs["node"].to_numpy()):
         digests[row] = _digest(*sides)
