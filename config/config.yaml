@@ -20,6 +20,9 @@ mutation:
     - {name: HLR, values: [0.003]}
     - {name: ACH, layers: [dense], values: [sigmoid]}
 
+ranking:
+  prima: {setting: full}
+
 programs:
   sine: {function: "math:sin", domain: [[-10, 10]]}
 

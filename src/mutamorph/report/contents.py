@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutamorph.report import comparison, discovery, failures, human_check, mutation, traces
+from mutamorph.report import comparison, discovery, failures, human_check, mutation, ranking, traces
 from mutamorph.report.blocks import Section, Verdict
 from mutamorph.report.words import clip
 
 SECTIONS: dict[str, Callable[..., Section]] = {
     "failures": failures.section,
+    "ranking": ranking.section,
     "mutation": mutation.section,
     "comparison": comparison.section,
     "human_check": human_check.section,

@@ -1,0 +1,1 @@
+"""Orders unlabelled inputs so that those the model gets wrong come first."""

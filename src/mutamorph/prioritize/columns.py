@@ -1,0 +1,78 @@
+"""The feature table. A feature's name is `group.part.name`; other columns have no dot."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+BINS = 10
+DEEPGINI = "uncertainty.deepgini"
+_CLASS = "uncertainty.class"
+_DISTANCES = ".distances"
+_OPINIONS = (
+    "uncertainty.support",
+    "relations.all.support",
+    "source.support",
+    "neighbours.hidden.fit_support",
+    "neighbours.input.fit_support",
+    "neighbours.edges.fit_support",
+    "neighbours.letters.fit_support",
+)
+
+
+def feature_names(table: pd.DataFrame, groups: Iterable[str]) -> list[str]:
+    prefixes = tuple(f"{group}." for group in groups)
+    return [name for name in table.columns if name.startswith(prefixes)]
+
+
+def distance_scales(table: pd.DataFrame) -> dict[str, float]:
+    """Regression: each rule's largest change of output."""
+    names = [name for name in table.columns if name.endswith(_DISTANCES)]
+    return {name: float(max((row.max() for row in table[name]), default=0)) for name in names}
+
+
+def with_histograms(table: pd.DataFrame, scales: Mapping[str, float]) -> pd.DataFrame:
+    """Regression: replaces each rule's changes of output by their mean and histogram."""
+    if not scales:
+        return table
+    columns = {}
+    for name, scale in scales.items():
+        rule = name.removesuffix(_DISTANCES)
+        owners = np.repeat(np.arange(len(table)), [len(row) for row in table[name]])
+        distances = np.concatenate([np.empty(0), *table[name]])
+        bins = np.minimum(distances / (scale or 1) * BINS, BINS - 1).astype(int)
+        counts = np.bincount(owners * BINS + bins, minlength=len(table) * BINS).reshape(-1, BINS)
+        columns[f"{rule}.mean_distance"] = np.bincount(owners, distances, len(table)) / counts.sum(
+            1
+        )
+        columns |= {f"{rule}.bin_{n}": counts[:, n] for n in range(BINS)}
+    return pd.concat([table.drop(columns=list(scales)), pd.DataFrame(columns, table.index)], axis=1)
+
+
+def with_class_columns(names: list[str], table: pd.DataFrame) -> list[str]:
+    """Replaces the predicted class by one column for each of the 30 commonest."""
+    if _CLASS not in names:
+        return names
+    commonest = table[_CLASS].value_counts().sort_index().nlargest(30).index
+    return [name for name in names if name != _CLASS] + [f"{_CLASS}={n:.0f}" for n in commonest]
+
+
+def matrix(table: pd.DataFrame, names: list[str]) -> np.ndarray:
+    values = np.empty((len(table), len(names)), np.float32)
+    for column, name in zip(values.T, names, strict=True):
+        feature, _, level = name.partition("=")
+        column[:] = table[feature] == int(level) if level else table[feature]
+    return np.nan_to_num(values)
+
+
+def doubt(table: pd.DataFrame, names: list[str], kind: str) -> np.ndarray:
+    """The score that needs no labelled errors: how little all opinions back the prediction.
+
+    The opinions are the model's own, its mean over slight changes, and those of the neighbours.
+    """
+    opinions = [name for name in _OPINIONS if name in names]
+    if not opinions:
+        moved = [name for name in names if name.endswith("mean_distance")]
+        return matrix(table, moved).sum(1, dtype=float) / max(1, len(moved))
+    support = matrix(table, opinions).astype(float)
+    return -support.mean(1) if kind == "regression" else 1 - support.clip(0, 1).mean(1)
