@@ -1,33 +1,135 @@
 """AutoMR's 29 NumPy subjects, with the relations that each is known to obey."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from mutamorph.config.programs import ProgramConfig
-
-
-class Subject(NamedTuple):
-    domain: list[list[float]]
-    options: dict[str, Any] = {}  # noqa: RUF012
-
+from mutamorph.discover.filtering import confirm
+from mutamorph.discover.program import Program
+from mutamorph.discover.reduction import reduce
+from mutamorph.discover.relation import Relation
+from mutamorph.discover.search import search
 
 _WIDE, _POSITIVE, _SMALL, _UNIT = [[-10, 10]], [[0, 20]], [[-5, 5]], [[-1, 1]]
-SUBJECTS = {
-    **dict.fromkeys(
-        ["sin", "cos", "tan", "exp", "log", "log10", "log1p", "sqrt"], Subject(_POSITIVE)
-    ),
-    **dict.fromkeys(["abs", "arctan", "arcsinh", "floor", "ceil", "round"], Subject(_WIDE)),
-    **dict.fromkeys(["sinh", "cosh", "tanh"], Subject(_SMALL)),
-    **dict.fromkeys(["arcsin", "arccos", "arctanh"], Subject(_UNIT)),
-    "arccosh": Subject([[1, 20]]),
-    **dict.fromkeys(["amax", "amin", "hypot"], Subject(_WIDE * 2)),
-    "arctan2": Subject([[1, 20]] * 2),
-    "power": Subject([[1, 5]] * 2),
-    "sort": Subject(_POSITIVE * 3),
-    "dot": Subject(_POSITIVE * 4, {"arguments": [2, 2]}),
-    "array_equal": Subject(_POSITIVE * 4, {"arguments": [2, 2]}),
+DOMAINS = {
+    **dict.fromkeys(["sin", "cos", "tan", "exp", "log", "log10", "log1p", "sqrt"], _POSITIVE),
+    **dict.fromkeys(["abs", "arctan", "arcsinh", "floor", "ceil", "round"], _WIDE),
+    **dict.fromkeys(["sinh", "cosh", "tanh"], _SMALL),
+    **dict.fromkeys(["arcsin", "arccos", "arctanh"], _UNIT),
+    "arccosh": [[1, 20]],
+    **dict.fromkeys(["amax", "amin", "hypot"], _WIDE * 2),
+    "arctan2": [[1, 20]] * 2,
+    "power": [[1, 5]] * 2,
+    "sort": _POSITIVE * 3,
+    **dict.fromkeys(["dot", "array_equal"], _POSITIVE * 4),
 }
+ON_COLUMNS: dict[str, Callable[..., Any]] = {
+    "amax": np.maximum,
+    "amin": np.minimum,
+    "sort": lambda *columns: np.sort(columns, axis=0),
+    "dot": lambda a, b, c, d: a * c + b * d,
+    "array_equal": lambda a, b, c, d: 1.0 * (a == c) * (b == d),
+}
+"""The subjects that take vectors, rewritten to take a column of values for each element."""
+
+_ODD, _EVEN = "Eq(f(-x0), -f(x0))", "Eq(f(-x0), f(x0))"
+_UP, _DOWN = "Implies(y0 >= x0, f(y0) >= f(x0))", "Implies(y0 >= x0, f(y0) <= f(x0))"
+_WAVE = [
+    "Eq(f(x0 + pi), -f(x0))",
+    ("Eq(f(x0 + 2*pi), f(x0))", "x0 + pi"),
+    "Eq(f(x0)**2 + f(x0 + pi/2)**2, 1)",
+]
+_CHEBYSHEV = [_EVEN, "Eq(f(2*x0), 2*f(x0)**2 - 1)", "Eq(f(3*x0), 4*f(x0)**3 - 3*f(x0))"]
+_LOG = ["Eq(f(x0**2), 2*f(x0))", "Eq(f(x0*y0), f(x0) + f(y0))", _UP]
+_STEP = ["Eq(f(x0 + 1), f(x0) + 1)", _UP]
+_SWAP, _DOUBLE = "Eq(f(x1, x0), f(x0, x1))", "Eq(f(2*x0, 2*x1), 2*f(x0, x1))"
+_EXTREME = [
+    *(_SWAP, _DOUBLE, "Eq(f(x0 + 1, x1 + 1), f(x0, x1) + 1)"),
+    ("f(x0 + 1, x1) >= f(x0, x1)", "x0, x1, x0 + 1, x1"),
+    ("f(x0 - 1, x1 - 2) <= f(x0, x1) - 1", "x0 - 1, x1 - 2, x0 - 1, x1 - 1", "x0 - 1, x1 - 1"),
+]
+KNOWN: dict[str, list[Any]] = {
+    "sin": [
+        *(_ODD, *_WAVE, "Eq(f(2*x0 + pi/2), 1 - 2*f(x0)**2)", "Eq(f(3*x0), 3*f(x0) - 4*f(x0)**3)"),
+        ("Eq(f(2*x0), 2*f(x0)*f(pi/2 - x0))", "x0 - pi/2"),
+    ],
+    "cos": [*_CHEBYSHEV, *_WAVE, "Eq(f(x0 + y0) + f(x0 - y0), 2*f(x0)*f(y0))"],
+    "tan": [
+        *(_ODD, "Eq(f(x0 + pi), f(x0))", "Eq(f(x0)*f(x0 + pi/2), -1)"),
+        "Eq(f(2*x0)*(1 - f(x0)**2), 2*f(x0))",
+        "Eq(f(x0 + y0)*(1 - f(x0)*f(y0)), f(x0) + f(y0))",
+    ],
+    "exp": [
+        *("Eq(f(x0 + 1), E*f(x0))", "Eq(f(x0)*f(-x0), 1)", "Eq(f(2*x0), f(x0)**2)"),
+        *("Eq(f(3*x0), f(x0)**3)", "Eq(f(x0 + y0), f(x0)*f(y0))", _UP),
+    ],
+    "log": ["Eq(f(2*x0), f(x0) + log(2))", *_LOG],
+    "log10": ["Eq(f(2*x0), f(x0) + log(2, 10))", *_LOG],
+    "log1p": ["Eq(f(2*x0 + 1), f(x0) + log(2))", "Eq(f(x0**2 + 2*x0), 2*f(x0))", _UP],
+    "sqrt": ["Eq(f(2*x0), sqrt(2)*f(x0))", "Eq(f(x0 + 1)**2, f(x0)**2 + 1)", _UP],
+    "abs": [_EVEN, "Eq(f(2*x0), 2*f(x0))", "f(x0 + 1) <= f(x0) + 1"],
+    "sinh": [_ODD, _UP, "Eq(f(3*x0), 3*f(x0) + 4*f(x0)**3)"],
+    "tanh": [_ODD, _UP, "Eq(f(2*x0)*(1 + f(x0)**2), 2*f(x0))"],
+    "cosh": _CHEBYSHEV,
+    **{name: [_ODD, _UP] for name in ("arcsin", "arctanh", "arctan")},
+    "arcsinh": [_ODD, _UP, "Eq(f(4*x0**3 + 3*x0), 3*f(x0))"],
+    "arccos": ["Eq(f(-x0) + f(x0), pi)", _DOWN],
+    "arccosh": ["Eq(f(2*x0**2 - 1), 2*f(x0))", _UP],
+    "floor": [*_STEP, "Eq(f(2*x0), f(x0) + f(x0 + 1/2))"],
+    "ceil": [*_STEP, "Eq(f(2*x0), f(x0) + f(x0 - 1/2))"],
+    "round": [_ODD, "Eq(f(x0 + 2), f(x0) + 2)", _UP],
+    "amax": _EXTREME,
+    "amin": _EXTREME,
+    "hypot": [
+        *(_SWAP, _DOUBLE, "Eq(f(-x0, x1), f(x0, x1))"),
+        "Eq(f(x0 + x1, x0 - x1), sqrt(2)*f(x0, x1))",
+    ],
+    "arctan2": [
+        *("Eq(f(2*x0, 2*x1), f(x0, x1))", "Eq(f(-x0, x1), -f(x0, x1))"),
+        "Eq(f(x0, x1) + f(x1, x0), pi/2)",
+    ],
+    "power": [
+        *("Eq(f(x0, 2*x1), f(x0, x1)**2)", "Eq(f(x0, -x1)*f(x0, x1), 1)"),
+        "Eq(f(x0**2, x1), f(x0, x1)**2)",
+    ],
+    "sort": [
+        formula
+        for k in range(3)
+        for formula in (
+            f"Eq(f{k}(x1, x0, x2), f{k}(x0, x1, x2))",
+            (f"Eq(f{k}(x1, x2, x0), f{k}(x0, x1, x2))", "x1, x0, x2"),
+            f"Eq(f{k}(x0 + 1, x1 + 1, x2 + 1), f{k}(x0, x1, x2) + 1)",
+            f"Eq(f{k}(-x0, -x1, -x2), -f{2 - k}(x0, x1, x2))",
+        )
+    ],
+    "dot": [
+        ("Eq(f(x2, x3, x0, x1), f(x0, x1, x2, x3))", "x0, x3, x2, x1"),
+        "Eq(f(2*x0, 2*x1, x2, x3), 2*f(x0, x1, x2, x3))",
+    ],
+    "array_equal": [("Eq(f(x2, x3, x0, x1), f(x0, x1, x2, x3))", "x0, x3, x2, x1")],
+}
+"""A tuple also names the inputs at which reported relations may be applied to derive it."""
+TRAPS = {"floor": "Eq(f(-x0) + f(x0), -1)", "round": "Eq(f(x0 + 1), f(x0) + 1)"}
+"""False at integers and at halves, although random points never refute them."""
 
 
-def config_of(name: str, **changes: Any) -> ProgramConfig:
-    domain, options = SUBJECTS[name]
-    return ProgramConfig(function=f"numpy:{name}", domain=domain, **options | changes)
+def program_of(name: str, **options: Any) -> Program:
+    arguments = [2, 2] if len(DOMAINS[name]) == 4 else None
+    domain = DOMAINS[name]
+    return Program(ProgramConfig(function=f"numpy:{name}", domain=domain, arguments=arguments, **options))
+
+
+def program_for(function: Callable[..., Any], domain: Any, **options: Any) -> Program:
+    return Program(ProgramConfig(function="memory:function", domain=domain, **options), function)
+
+
+def discover(program: Program, seed: int = 0) -> list[Relation]:
+    """The three phases in one process."""
+    candidates, survey = search(program, seed)
+    return reduce(confirm(candidates, program, survey.setting, seed), program.box, survey.lengths)
+
+
+def formulas(program: Program, seed: int = 0) -> list[str]:
+    return [relation.formula() for relation in discover(program, seed)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from mutamorph.discover.checking import spread_points
 from mutamorph.discover.constants import UNNAMED, recognise
-from mutamorph.discover.relation import Monomial, Polynomial
+from mutamorph.discover.relation import Monomial, Polynomial, terms_at, value_at
 
 
 class Dependence(NamedTuple):
@@ -31,7 +31,8 @@ class Frame(NamedTuple):
         return products(np.nan_to_num(standard), basis) * self.weights
 
 
-def frame(values: np.ndarray, degree: int) -> Frame:
+def frame(values: np.ndarray, degree: int, *, rough: bool = False) -> Frame:
+    """`rough` nearly ignores rows near a pole, where a slightly wrong offset flips the sign."""
     defined = np.isfinite(values).all(axis=-1, keepdims=True)
     count = defined.sum(axis=-2, keepdims=True)
     ordered = np.sort(np.where(defined, values, np.inf), axis=-2)
@@ -43,6 +44,8 @@ def frame(values: np.ndarray, degree: int) -> Frame:
     scale = np.where(scale > 1e-14 * abs(centre), scale, np.inf)
     largest = abs((values - centre) / scale).max(axis=-1, keepdims=True)
     weights = np.where(defined & (largest < 1e30), (1 + largest**2) ** (-degree / 2), 0)
+    if rough:
+        weights = np.nan_to_num(weights / (1 + (largest / 3) ** 4))
     return Frame(centre, scale, weights)
 
 
@@ -63,7 +66,7 @@ def norms(matrix: np.ndarray) -> np.ndarray:
 
 def scores(values: np.ndarray, basis: Sequence[Monomial]) -> np.ndarray:
     """For each candidate, a number from 0 to 1 that is near 0 if some polynomial vanishes."""
-    view = frame(values, len(basis[-1]))
+    view = frame(values, len(basis[-1]), rough=True)
     matrix = view.matrix(values, basis)
     matrix /= norms(matrix)
     least = np.linalg.eigvalsh(matrix.swapaxes(-1, -2) @ matrix)[..., 0]
@@ -95,6 +98,25 @@ def dependences(values: np.ndarray, basis: Sequence[Monomial], limit: float) -> 
             free.append(monomial)
             span, least = np.column_stack([span, column / residual]), min(least, residual)
     return found
+
+
+def distance(polynomial: Polynomial, values: np.ndarray) -> float:
+    """How far a typical row lies from the polynomial's zeros, as a share of the outputs' spread.
+
+    Unlike a residual relative to the terms, it cannot hide behind a large constant in the outputs.
+    """
+    columns, spreads = list(values.T), frame(values, 1).scale[0]
+    slope = np.zeros(len(values))
+    for index in np.flatnonzero(np.isfinite(spreads)):
+        derivative = {
+            term[: term.index(index)] + term[term.index(index) + 1 :]: weight * term.count(index)
+            for term, weight in polynomial.items()
+            if index in term
+        }
+        slope += abs(value_at(derivative, columns)) * spreads[index]
+    terms = np.array(np.broadcast_arrays(*terms_at(polynomial, columns)))
+    miss = abs(terms.sum(axis=0)) + 1e-16 * abs(terms).sum(axis=0)
+    return float(np.median(miss / (slope + 1e-300)))
 
 
 def is_piecewise(values: np.ndarray, limit: float) -> bool:
@@ -130,6 +152,8 @@ def fit(
     fixed, cost = {pivot: 1.0}, 1.0
     while unknown := [index for index in kept if index not in fixed]:
         weights, errors = _least_squares(scaled, fixed, kept, precision)
+        if not np.isfinite([weights, errors]).all():
+            raise np.linalg.LinAlgError
         guesses = {index: recognise(weights[index], errors[index]) for index in unknown}
         best = min(unknown, key=lambda index: guesses[index].cost)
         fixed[best], cost = guesses[best].value, max(cost, min(guesses[best].cost, UNNAMED))

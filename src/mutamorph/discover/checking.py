@@ -118,8 +118,11 @@ def _wobble(evaluate: Evaluate, setting: Setting, run: np.ndarray, reach: Any) -
             np.array([evaluate(run + way), evaluate(run - way)]) for way in (step, 2 * step)
         )
         change = np.nan_to_num(np.fmin(*abs(far - near)), posinf=0)
-        on_pole = change > 0.1 * (abs(near).max(axis=0) + setting.floor)
-        total += np.where(on_pole, 1e6, 2) * change
+        size = np.nan_to_num(np.fmin(*abs(near)), posinf=0) + setting.floor
+        # Only a pole may move the output by much. Anywhere else, that is noise and no excuse.
+        near_pole = np.where(change > 0.1 * size, 1e6, 2) * change
+        is_large = size > 30 * np.array(setting.floor)
+        total += np.where(is_large, near_pole, np.minimum(2 * change, 1e-3 * size))
     return total
 
 

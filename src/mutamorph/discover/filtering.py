@@ -1,5 +1,6 @@
 """The second phase: no candidate may fail on fresh points, or on integers, halves and edges."""
 
+import math
 from dataclasses import replace
 from functools import cache
 
@@ -20,11 +21,11 @@ def confirm(
     shift = np.random.default_rng(derive_seed(seed, "filter")).random(2 * program.size)
 
     @cache
-    def fresh(sources: int) -> np.ndarray:
-        count = program.config.points
+    def fresh(sources: int, rounds: int) -> np.ndarray:
+        count = program.config.points * rounds
         return points_for(setting, sources, count, shift[: sources * program.size])
 
-    sources = {chunk.tobytes(): program(chunk) for chunk in _chunks(fresh(1)) if candidates}
+    sources = {chunk.tobytes(): program(chunk) for chunk in _chunks(fresh(1, 1)) if candidates}
 
     def evaluate(points: np.ndarray) -> np.ndarray:
         known = sources.get(points.tobytes())
@@ -34,12 +35,15 @@ def confirm(
     for relation in progress(candidates, "Testing relations", unit="relation"):
         law = relation.law()
         # What the generated tests will do must pass too.
-        guard = meet_premises(law, points_for(setting, relation.sources, GUARD_POINTS))
+        unrestricted = points_for(setting, relation.sources, GUARD_POINTS)
+        guard = meet_premises(law, unrestricted)
         found = errors(law, program, setting, guard)
         if (found > law.tolerance).any():
             continue
         gaps, tested = int((~(found >= 0)).sum()), 0
-        for chunk in _chunks(meet_premises(law, fresh(relation.sources))):
+        share = len(meet_premises(law, unrestricted[-1000:])) / len(unrestricted[-1000:])
+        points = fresh(relation.sources, math.ceil(1 / max(share, 0.1)))
+        for chunk in _chunks(meet_premises(law, points)):
             found = errors(law, evaluate, setting, chunk)
             if (found > law.tolerance).any():
                 break

@@ -50,7 +50,7 @@ class Findings:
         return min(filter(None, shifts), default=None)
 
     def origins(self) -> list[np.ndarray]:
-        """0, and the points that known reflections and scalings leave in place."""
+        """0, the points that known reflections and scalings leave in place, and a jump."""
         program = self.solver.program
         origins = [np.zeros(program.size)]
         combined = origins[0].copy()
@@ -59,6 +59,7 @@ class Findings:
             if np.array_equal(matrix, np.diag(slopes)) and (moved := slopes != 1).any():
                 combined[moved] = offset[moved] / (1 - slopes[moved])
                 origins.insert(1, combined.copy())
+        origins += list(self.solver.survey.jumps[:1, None])
         firsts = np.sort(np.unique(np.round(origins, 9) + 0.0, axis=0, return_index=True)[1])
         return [origins[index] for index in firsts[:3]]
 

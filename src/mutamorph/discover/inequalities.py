@@ -31,9 +31,10 @@ def orderings(solver: Solver, input_mode: int, sense: str, degree: int) -> Itera
     for group, output in product(groups, range(width)):
         claim = {(output,) * degree: -1.0, (width + output,) * degree: 1.0}
         relation = _ordering(size, width, group, input_mode, claim, sense)
-        is_flat = sense != "=" and solver.screen(replace(relation, sense="="), solver.rounding)
-        if not is_flat and (screened := solver.screen(relation, solver.rounding)):
-            yield screened
+        exactly = 10 * solver.survey.setting.precision
+        found = solver.screen(relation, exactly) if sense == "=" else _if_strict(solver, relation)
+        if found:
+            yield found
 
 
 def _ordering(

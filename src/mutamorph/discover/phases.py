@@ -1,6 +1,7 @@
 """Search, filter, reduce and compare, each from Parquet to Parquet."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ from mutamorph.tables import open_table, read_notes, write_table
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Notes = dict[str, Any]
+_USUAL_CALLS = 2e6
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(["relation", "type", "family", "general", "domain"], pa.string()),
@@ -36,7 +38,15 @@ _SCHEMA = pa.schema(
 
 def search_phase(config: ProgramConfig, seed: int, candidates: StrPath) -> None:
     def work(program: Program) -> tuple[list[Relation], Notes]:
+        start, calls = time.perf_counter(), program.calls
         gaps = program.gaps()
+        pace = (time.perf_counter() - start) / (program.calls - calls)
+        if (minutes := pace * _USUAL_CALLS / 60) > 2:
+            logger.warning(
+                "%s takes %.2g ms a call, so discovery may take %.0f minutes by default. "
+                "Fewer `types` and `points` shorten it.",
+                *(config.function, 1e3 * pace, minutes),
+            )
         relations, survey = search(program, seed)
         return relations, {
             "function": str(config.function),

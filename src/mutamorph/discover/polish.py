@@ -59,7 +59,9 @@ class Probe:
             batch[:, :, reals, 0] += move.clip(-stride[reals], stride[reals])
             settled = (abs(move) <= error / 10 + noise * lengths).all(axis=(1, 2))
             settled |= step == _STEPS - 1
-            for index in np.flatnonzero(settled & (residual < solver.limit)):
+            # Where the residual hardly depends on the offset, a minimum is only noise.
+            pinned = (error <= 3e3 * residual[:, None, None] * lengths).all(axis=(1, 2))
+            for index in np.flatnonzero(settled & pinned & (residual < solver.limit)):
                 offsets = batch[index][:, reals, 0]
                 slack = error[index] + 10 * noise * (lengths + abs(offsets))
                 pairs = zip(offsets.flat, slack.flat, strict=True)
@@ -85,7 +87,7 @@ class Probe:
                 moved[:, followup, element, 0] += nudge * survey.lengths[element]
                 nudged.append(self.outputs(moved))
         values = np.where(np.isfinite(nudged).all(axis=0), values, np.nan)
-        view = algebra.frame(values, degree)
+        view = algebra.frame(values, degree, rough=True)
         matrix = view.matrix(values, basis)
         scale = algebra.norms(matrix)
         left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)

@@ -15,13 +15,13 @@ Run `pytest` on this file. To test another implementation, set MUTAMORPH_FUNCTIO
 FILE.py:NAME or module:NAME. Copy the file before you edit it: a new run overwrites it.
 """
 
+from functools import reduce
+from pathlib import Path
+{imports}
 import importlib
 import os
 import runpy
 import sys
-from functools import reduce
-from pathlib import Path
-{imports}
 import pytest
 
 FUNCTION = os.environ.get("MUTAMORPH_FUNCTION", {function!r})
@@ -74,7 +74,7 @@ def regression_tests(
 ) -> str:
     parts = [_split(inspect.getsource(module)) for module in (calling, checking)]
     head = _HEAD.format(
-        imports="\n".join(dict.fromkeys(line for imports, _ in parts for line in imports)),
+        imports="\n".join(sorted({line for imports, _ in parts for line in imports})),
         function=function,
         arguments=arguments,
         setting=setting._asdict(),

@@ -45,7 +45,8 @@ class Scan:
             # Every offset has a relation, so there is no minimum to find.
             self.exhausted = self._add_simplest(self._landmarks(), degree)
             return
-        offsets = sorted({*self._minima(degree), *self._guesses(degree)}, key=self._simplicity)
+        minima = self._minima(degree)
+        offsets = sorted({*minima, *self._guesses(degree, minima)}, key=self._simplicity)
         for offset in offsets:
             found = self.findings.solve_pair(self._rows(offset), degree, self.probe.window)
             in_family = found and self._has_relation(offset + 1.37 * self.step, degree)
@@ -92,12 +93,15 @@ class Scan:
             self.findings.add_pair(*min(options, key=lambda option: option[0][0].cost))
         return bool(options)
 
-    def _guesses(self, degree: int) -> list[float]:
-        """Offsets that a scan can step over: round ones, and those that map a jump to a jump."""
+    def _guesses(self, degree: int, minima: list[float]) -> list[float]:
+        """Offsets that a scan can step over: round ones, jump to jump, parts of a period."""
         jumps = self.solver.survey.jumps
         across = (jumps[:, None] - self.slope * jumps[:3]).ravel() if degree == 1 else jumps[:0]
         error = 1e-14 * abs(jumps).max(initial=0)
         offsets = np.array([*self._landmarks(), *(recognise(item, error).value for item in across)])
+        if self.slope == 1 and minima:
+            parts = min(minima, key=abs) / np.arange(2, 13)
+            offsets = np.append(offsets, tidy(parts[:, None]))
         scores = self.probe.scores(self.probe.outputs(self._batch(offsets)), degree)
         return list(offsets[scores < self.solver.limit + 1e-6])
 

@@ -56,8 +56,10 @@ def _search_inside(solver: Solver, kinds: list[Kind]) -> list[Relation]:
     inside = replace(solver.survey, windows=[solver.program.box])
     findings = Findings(Solver(solver.program.inside_only(), inside))
     _search_equalities(findings, kinds)
-    found = [item for item in findings.relations if item.premises]
-    return found if any(item.tolerance > 10 * solver.rounding for item in found) else []
+    restricted = [item for item in findings.relations if item.premises]
+    found = [item for item in restricted if solver.screen(item, item.tolerance)]
+    rough = [item for item in found if item.tolerance > 10 * solver.rounding]
+    return found if any(item.runs[1][0].get((0,), 0) > 0 for item in rough) else []
 
 
 def _search_equalities(findings: Findings, kinds: list[Kind]) -> None:

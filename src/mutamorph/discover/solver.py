@@ -128,6 +128,8 @@ class Solver:
                 claim, cost = algebra.fit(values, support, floor, noise, width * (len(runs) - 1))
             except np.linalg.LinAlgError:
                 continue  # Products of the outputs left the range of floats.
+            if not algebra.distance(claim, values) < max(300 * residual, 1e-7):
+                continue
             offsets = [recognise(item.get((), 0.0)).cost for run in runs for item in run]
             simple = cost <= _SIMPLE and max(offsets) <= 10 * _SIMPLE
             sharp = gap < max(1e-6, 1e3 * survey.noise) and residual < 100 * self.rounding
@@ -150,11 +152,18 @@ class Solver:
         if np.isnan(found).any() and relation.input_mode == 1 and not relation.premises:
             sources = program(points.reshape(-1, program.size)).reshape(len(points), -1)
             lost = np.isnan(found) & ~np.isnan(sources).any(axis=1)
-            if lost.mean() > 0.01 and (premises := self._stay_inside(relation, points)):
-                return self.screen(replace(relation, premises=premises), allowed)
+            leaves = ~program.contains(inputs_at(relation.runs, points)).all(axis=1)
+            if (lost & leaves).mean() > 0.01:
+                premises = self._stay_inside(relation, points)
+                return self.screen(replace(relation, premises=premises), allowed) if premises else None
         if (found >= 0).sum() < (0.15 * len(everywhere) if relation.input_mode == 1 else 8):
             return None
-        tolerance = max(self.rounding, 4 * np.nanmax(found))
+        if (worst := np.nanmax(found)) > self.rounding:
+            # A series is no better far from 0. A law that is belongs to the function's asymptote.
+            further = errors(law, program, setting, 8 * points[-200:])
+            if 0 <= 20 * np.nan_to_num(further, nan=-1).max() < worst:
+                return None
+        tolerance = max(self.rounding, 4 * worst)
         return replace(relation, tolerance=float(f"1e{math.ceil(math.log10(tolerance) - 1e-9)}"))
 
     def _fails_at_jumps(self, relation: Relation, allowed: float) -> bool:
@@ -163,8 +172,13 @@ class Solver:
         jumps = jumps[self.program.contains(jumps)]
         if not len(jumps) or relation.sources > 1:
             return False
-        law = relation.law()._replace(tolerance=allowed)
-        return (errors(law, self.program, self.survey.setting, jumps) > allowed).mean() > 0.5
+
+        def without_rounding(inputs: np.ndarray) -> np.ndarray:
+            error = 1e-14 * abs(jumps).max()
+            return self.program(np.array([[recognise(item, error).value] for item in inputs.flat]))
+
+        law = relation.law()._replace(tolerance=np.inf)
+        return (errors(law, without_rounding, self.survey.setting, jumps) > allowed).mean() > 0.5
 
     def _stay_inside(self, relation: Relation, points: np.ndarray) -> list[Polynomial]:
         """The premises that keep every follow-up in the domain."""

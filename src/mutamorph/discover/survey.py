@@ -46,7 +46,7 @@ def survey(program: Program) -> Survey:
         [_length(program, anchors, index, precision, ignored) for index in range(program.size)]
     )
     busy = _busy_stretch(program)
-    if busy and lengths[0] > 5 * np.ptp(busy[0]):
+    if busy and lengths[0] > np.ptp(busy[0]):
         anchors = spread_points(busy[0], [], 15)
         lengths[0] = _length(program, anchors, 0, precision, ignored)
     home = _home(program.box, points, 3 * lengths)
@@ -78,7 +78,7 @@ def _length(
     ]
     direction = np.eye(program.size)[index] * _STENCIL[:, None]
     bent = np.zeros(len(anchors), dtype=bool)
-    for width in half * 2.0 ** np.arange(-20, 16, 0.5):
+    for width in half * 2.0 ** np.arange(-30, 16, 0.5):
         values = program.at(anchors[:, None] + width * direction)
         size = abs(values).max(axis=1) + 1e-300
         level, line, cubic = ((misfit @ (values / size[:, None])).std(axis=1) for misfit in misfits)
@@ -124,7 +124,7 @@ def _windows(program: Program, home: np.ndarray, lengths: np.ndarray) -> list[np
         wide = box.mean(axis=1)[:, None] + np.outer(np.maximum(half, 1.5 * lengths), [-1, 1])
         wide[program.integers] = box[program.integers]
         windows.insert(0, wide)
-    if (half > np.ptp(home, axis=1)).any():
+    if (half > 0.7 * np.ptp(home, axis=1)).any():
         windows.append(box)
     for window in windows:
         window[program.integers] = window[program.integers].round()
@@ -146,7 +146,9 @@ def _busy_stretch(program: Program) -> list[np.ndarray]:
     first, last = np.searchsorted(change.cumsum(), change.sum() * np.array([0.03, 0.97]))
     if not 0 < last - first < _GRID / 5:
         return []
-    return [grid[[max(first - 2, 0), min(last + 3, _GRID)]][None]]
+    stretch = grid[[max(first - 2, 0), min(last + 3, _GRID)]][None]
+    is_pole = _profile(program, stretch)[1].sum() > 1.5 * change.sum()
+    return [] if is_pole else [stretch]
 
 
 def _jumps(program: Program, window: np.ndarray) -> np.ndarray:
@@ -162,5 +164,7 @@ def _jumps(program: Program, window: np.ndarray) -> np.ndarray:
         left, right = abs(np.diff(program.at(np.stack([low, middle, high])[..., None]), axis=0))
         is_left = left.sum(axis=1) > right.sum(axis=1)
         low, high = np.where(is_left, low, middle), np.where(is_left, middle, high)
+    # Closing in on a pole makes the change grow, and on a steep slope makes it vanish.
+    left = abs(program.at(high[:, None]) - program.at(low[:, None])).sum(axis=1) / change[cells]
     error = 2e-15 * abs(grid).max()
-    return np.array([recognise(place, error).value for place in high])
+    return np.array([recognise(place, error).value for place in high[(left > 0.3) & (left < 3)]])
