@@ -49,7 +49,13 @@ def subjects(quick: bool) -> Rows:
         known = sum(follows(target, found, len(domain)) for target in KNOWN[name])
         function, pole = ON_COLUMNS.get(name) or getattr(np, name), 1e5 if name == "tan" else np.inf
         failing = sum(count_failures(item, function, domain, pole=pole) for item in found)
-        trap = "" if name not in TRAPS else "accepted" if follows(TRAPS[name], found, 1) else "rejected"
+        trap = (
+            ""
+            if name not in TRAPS
+            else "accepted"
+            if follows(TRAPS[name], found, 1)
+            else "rejected"
+        )
         totals += seconds, len(found), known, len(KNOWN[name]), failing
         yield [name, f"{seconds:.2f}", len(found), f"{known} of {len(KNOWN[name])}", failing, trap]
     seconds, (count, known, wanted, failing) = totals[0], totals[1:].astype(int)
@@ -84,7 +90,11 @@ def unseen(quick: bool, seed: int = 2027) -> Rows:
 
 
 def _pole(name: str, case: discovery_unseen.Case) -> float:
-    spread = abs(case.function(case.centre + 1 / case.rate) - case.function(case.centre)) if name == "tangent" else np.inf
+    spread = (
+        abs(case.function(case.centre + 1 / case.rate) - case.function(case.centre))
+        if name == "tangent"
+        else np.inf
+    )
     return 1e3 * spread
 
 

@@ -35,7 +35,9 @@ def count_failures(
     for low, high in [*domain, *domain]:
         halves = rng.integers(np.floor(2 * low), np.ceil(2 * high) + 1, count // 10) / 2
         edges = rng.choice([low, high, np.clip(0, low, high)], 100)
-        columns.append(np.concatenate([rng.uniform(low, high, count), halves.clip(low, high), edges]))
+        columns.append(
+            np.concatenate([rng.uniform(low, high, count), halves.clip(low, high), edges])
+        )
     premise, difference, is_equality = _parts(sp.sympify(formula))
     variables, calls = _variables(len(domain)), list(difference.atoms(AppliedUndef))
     with np.errstate(all="ignore"):

@@ -118,7 +118,9 @@ TRAPS = {"floor": "Eq(f(-x0) + f(x0), -1)", "round": "Eq(f(x0 + 1), f(x0) + 1)"}
 def program_of(name: str, **options: Any) -> Program:
     arguments = [2, 2] if len(DOMAINS[name]) == 4 else None
     domain = DOMAINS[name]
-    return Program(ProgramConfig(function=f"numpy:{name}", domain=domain, arguments=arguments, **options))
+    return Program(
+        ProgramConfig(function=f"numpy:{name}", domain=domain, arguments=arguments, **options)
+    )
 
 
 def program_for(function: Callable[..., Any], domain: Any, **options: Any) -> Program:

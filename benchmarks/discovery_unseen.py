@@ -27,7 +27,9 @@ SHAPES = {
     "logarithm": Shape(np.log, (0.5, 500), [(2, 0)], start=0.05),
     "root": Shape(np.sqrt, (0.5, 500), [(2, 0), (1, None)], start=0.05),
     "triangle wave": Shape(lambda t: abs(t % 2 - 1), (2, 300), [(1, 1), (-1, None)]),
-    "no relation": Shape(lambda t: np.sin(t * t / 3 + t) + np.cos(2.7 * t + 1) + t / 5, (4, 30), []),
+    "no relation": Shape(
+        lambda t: np.sin(t * t / 3 + t) + np.cos(2.7 * t + 1) + t / 5, (4, 30), []
+    ),
 }
 
 
@@ -48,14 +50,20 @@ def draw(shape: Shape, rng: np.random.Generator) -> Case:
     rate, height = short(10 ** rng.uniform(-2.5, 2.5)), short(10 ** rng.uniform(-2, 3))
     level = short(height * rng.uniform(-3, 3)) * int(rng.integers(2))
     half = np.exp(rng.uniform(*np.log(shape.reach))) / rate
-    centre = short(rng.uniform(-2, 2) * max(1 / rate, half * rng.integers(2))) * int(rng.integers(2))
+    centre = short(rng.uniform(-2, 2) * max(1 / rate, half * rng.integers(2))) * int(
+        rng.integers(2)
+    )
     low = centre - half * rng.uniform(0.2, 1.8)
     if shape.start is not None:
         low = centre + shape.start / rate
     domain = [[float(f"{low:.5g}"), float(f"{low + 2 * half:.5g}")]]
     description = f"{height} * curve({rate} * (x - {centre})) + {level} on {domain}"
     return Case(
-        lambda x: height * shape.curve(rate * (x - centre)) + level, domain, rate, centre, description
+        lambda x: height * shape.curve(rate * (x - centre)) + level,
+        domain,
+        rate,
+        centre,
+        description,
     )
 
 

@@ -71,7 +71,8 @@ def scores(values: np.ndarray, basis: Sequence[Monomial]) -> np.ndarray:
     matrix /= norms(matrix)
     least = np.linalg.eigvalsh(matrix.swapaxes(-1, -2) @ matrix)[..., 0]
     enough = (view.weights > 0).sum(axis=(-1, -2)) >= len(basis) + 6
-    return np.where(enough & np.isfinite(view.scale).all(axis=(-1, -2)), abs(least) ** 0.5, 1)
+    varies = np.isfinite(view.scale[..., 0, [term[0] for term in basis if term]]).all(axis=-1)
+    return np.where(enough & varies, abs(least) ** 0.5, 1)
 
 
 def divides(factor: Monomial, monomial: Monomial) -> bool:

@@ -97,7 +97,7 @@ def errors(law: Law, evaluate: Evaluate, setting: Setting, points: np.ndarray) -
         total = sum(law.terms(*outputs.T))
         miss = {"=": abs(total), ">=": -total, "<=": total}[law.sense].clip(min=0)
         sizes = abs(outputs) + np.tile(setting.floor, len(inputs))
-        size = sum(map(abs, law.terms(*sizes.T)))
+        size = sum(map(abs, law.terms(*sizes.T)), zero)
         # Rounding a follow-up moves the output by its slope, which is huge near a pole.
         doubtful = np.flatnonzero(miss > law.tolerance * size)
         if len(doubtful):
@@ -129,11 +129,11 @@ def _wobble(evaluate: Evaluate, setting: Setting, run: np.ndarray, reach: Any) -
 def simplest(points: np.ndarray, fails: Evaluate, setting: Setting) -> np.ndarray:
     """Shrinks failing points to the one with the fewest decimals that lies nearest to 0."""
     low, high = np.resize(np.array(setting.domain, dtype=float), (points.shape[1], 2)).T
-    points = points[np.argsort(abs(points).sum(axis=1), kind="stable")[:200]]
-    coarsest = min(0, -int(np.log10((high - low).min())))
-    for decimals in range(coarsest, 18 - int(np.log10(abs(points).max() + 1e-30))):
-        shrunk = np.concatenate([points * share for share in (0, 0.25, 0.5, 0.75, 1)])
-        rounded = np.unique(shrunk.round(max(decimals, 0)) + 0.0, axis=0)
+    points = points[np.argsort(abs(points).sum(axis=1), kind="stable")]
+    points = np.concatenate([points[:100], points[:: len(points) // 100 + 1]])
+    shrunk = np.concatenate([points * share for share in (0, 0.25, 0.5, 0.75, 1)])
+    for decimals in range(18 - int(np.log10(abs(points).max() + 1e-30))):
+        rounded = np.unique(shrunk.round(decimals) + 0.0, axis=0)[::-1]
         rounded = rounded[((low <= rounded) & (rounded <= high)).all(axis=1)]
         if len(rounded) and len(failing := fails(rounded)):
             return failing[abs(failing).sum(axis=1).argmin()]

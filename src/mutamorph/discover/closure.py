@@ -36,15 +36,36 @@ class Closure:
         self._maps = np.eye(len(self._scale))[None]
         self._periods = np.empty((0, len(lengths)))
         self._slack = 1e-8
+        self._by_output: dict[frozenset[int], Closure] = {}
 
     def add(self, relations: list[Relation]) -> None:
         """Takes all the equalities of one follow-up."""
+        if not relations[0].partial:
+            self._add(relations)
+            return
+        for relation in relations:
+            self._of_output(relation)._add([relation])
+
+    def unknown(self, relations: list[Relation]) -> list[Relation]:
+        """Those equalities of one follow-up that do not follow."""
+        if not relations or self.covers(run := relations[0].runs[1]):
+            return []
+        return [
+            item for item in relations if not (item.partial and self._of_output(item).covers(run))
+        ]
+
+    def _of_output(self, relation: Relation) -> "Closure":
+        """A relation of one output chains only with others of that output."""
+        outputs = frozenset(index for term in relation.claim for index in term)
+        return self._by_output.setdefault(outputs, Closure(self._scale[1:]))
+
+    def _add(self, relations: list[Relation]) -> None:
         first = relations[0]
-        matrix, width = self._matrix(first.runs[1]), first.outputs
+        matrix = self._matrix(first.runs[1])
         self._slack = max(self._slack, 10 * first.tolerance)
         invertible = abs(np.linalg.det(matrix)) > 1e-9
         for side in (1, 0) if invertible else (1,):
-            explicit = sum(relation.is_explicit(side) for relation in relations) >= width
+            explicit = all(relation.is_explicit(side) for relation in relations)
             chain = self._steps if explicit else self._links
             chain.append(matrix if side else np.linalg.inv(matrix))
         if first.family == "shift":
@@ -94,7 +115,6 @@ class Closure:
             if not len(frontier := maps[count:]):
                 break
         self._maps = maps
-        # Only a shift that can be undone makes every multiple of itself known.
         shifts = maps[abs(maps[:, 1:, 1:] - np.eye(len(self._scale) - 1)).max(axis=(1, 2)) < 1e-9]
         self._periods = _independent(shifts[:, 1:, 0])
 

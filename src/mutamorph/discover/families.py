@@ -63,7 +63,7 @@ def _general(relation: Relation, change: np.ndarray, stretch: float, solver: Sol
     for size in _TRIALS:
         value = size * abs(step) if stretch == 1 else size
         share, times, plus = (float(item.subs(_SIZE, value)) for item in (amount, gain, drift))
-        run = run_from(np.eye(*change.shape, 1) + share * direction)
+        run = run_from(np.eye(relation.size + 1)[1:] + share * direction)
         member = Relation([relation.runs[0], run], 1, {(1,): 1.0, (0,): -times, (): -plus})
         if not solver.screen(member, 10 * relation.tolerance):
             return ""

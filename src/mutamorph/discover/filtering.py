@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -25,11 +25,13 @@ def confirm(
         count = program.config.points * rounds
         return points_for(setting, sources, count, shift[: sources * program.size])
 
-    sources = {chunk.tobytes(): program(chunk) for chunk in _chunks(fresh(1, 1)) if candidates}
+    # Relations share their sources, and those of several outputs share their follow-ups too.
+    @lru_cache(maxsize=4 * (program.config.points // _CHUNK + 3))
+    def outputs(points: bytes) -> np.ndarray:
+        return program(np.frombuffer(points).reshape(-1, program.size))
 
     def evaluate(points: np.ndarray) -> np.ndarray:
-        known = sources.get(points.tobytes())
-        return program(points) if known is None else known
+        return outputs(points.tobytes())
 
     confirmed = []
     for relation in progress(candidates, "Testing relations", unit="relation"):
@@ -37,7 +39,7 @@ def confirm(
         # What the generated tests will do must pass too.
         unrestricted = points_for(setting, relation.sources, GUARD_POINTS)
         guard = meet_premises(law, unrestricted)
-        found = errors(law, program, setting, guard)
+        found = errors(law, evaluate, setting, guard)
         if (found > law.tolerance).any():
             continue
         gaps, tested = int((~(found >= 0)).sum()), 0

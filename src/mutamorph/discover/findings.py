@@ -23,7 +23,7 @@ class Findings:
         run = run_from(rows)
         if self.closure.covers(run):
             return []
-        return self.solver.solve([self.source, run], degree, window)
+        return self.closure.unknown(self.solver.solve([self.source, run], degree, window))
 
     def add_pair(self, relations: list[Relation], window: np.ndarray) -> None:
         """Takes all the equalities of one affine follow-up."""

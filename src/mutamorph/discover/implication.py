@@ -1,6 +1,7 @@
 """Asks z3 whether linear relations, applied at a few related inputs, imply another."""
 
 from fractions import Fraction
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -12,6 +13,7 @@ from mutamorph.discover.relation import Polynomial, Relation
 
 _MOST_INPUTS = 40
 _MOST_ORDERED = 14
+_MOST_FACTS = 600
 
 
 def is_implied(target: Relation, known: list[Relation], box: np.ndarray) -> bool:
@@ -42,10 +44,10 @@ def is_implied(target: Relation, known: list[Relation], box: np.ndarray) -> bool
 
     facts = [*inside(0), *inside(1), f"(not {claim(target, list(range(len(target.runs))))})"]
     facts += [f"(>= {_sum(premise, names)} 0)" for premise in target.premises]
-    usable = [item for item in known if item.input_degree == 1 and _is_usable(item)]
+    usable = [item for item in known if _outputs(item) & _outputs(target) and _is_usable(item)]
     chained = [item for item in usable if item.sources == 1 and not item.premises]
     for matrix in inputs:
-        for relation in chained:
+        for relation in chained if len(facts) < _MOST_FACTS else []:
             maps = [affine_matrix(run) for run in relation.runs]
             for role in (item for item in maps if abs(np.linalg.det(item)) > 1e-9):
                 runs = np.array(maps) @ np.linalg.solve(role, matrix)
@@ -65,10 +67,14 @@ def is_implied(target: Relation, known: list[Relation], box: np.ndarray) -> bool
     return _is_impossible(names, facts)
 
 
+def _outputs(relation: Relation) -> set[int]:
+    return {index % relation.outputs for term in relation.claim for index in term}
+
+
 def _is_usable(relation: Relation) -> bool:
     """Rounded irrational weights could contradict each other, and then imply anything."""
-    if relation.input_mode > 1:
-        return True
+    if relation.input_mode > 1 or relation.input_degree > 1:
+        return relation.input_degree == 1
     return relation.degree == 1 and all(exact(item).is_Rational for item in relation.claim.values())
 
 
@@ -84,8 +90,9 @@ def _key(matrix: np.ndarray) -> tuple[str, ...]:
     return tuple(f"{value + 0.0:.9g}" for value in np.where(abs(matrix) < 1e-13, 0, matrix).flat)
 
 
+@cache
 def _number(value: float) -> str:
-    fraction = Fraction(value)
+    fraction = Fraction(float(value))
     if abs((near := fraction.limit_denominator(10**6)) - fraction) <= 1e-14 * abs(fraction):
         fraction = near
     size = f"(/ {abs(fraction.numerator)}.0 {fraction.denominator}.0)"

@@ -28,13 +28,18 @@ def orderings(solver: Solver, input_mode: int, sense: str, degree: int) -> Itera
     """Raising (mode 2) or lowering (mode 3) some elements raises, lowers or keeps an output."""
     size, width = solver.program.size, solver.program.outputs
     groups = dict.fromkeys([tuple(range(size)), *((index,) for index in range(size))])
-    for group, output in product(groups, range(width)):
+    settled = set()
+    for output, group in product(range(width), groups):
+        if output in settled:
+            continue
         claim = {(output,) * degree: -1.0, (width + output,) * degree: 1.0}
         relation = _ordering(size, width, group, input_mode, claim, sense)
         exactly = 10 * solver.survey.setting.precision
         found = solver.screen(relation, exactly) if sense == "=" else _if_strict(solver, relation)
         if found:
             yield found
+            if len(group) == size:
+                settled.add(output)
 
 
 def _ordering(
@@ -42,7 +47,7 @@ def _ordering(
 ) -> Relation:
     sign = 1.0 if input_mode == 2 else -1.0
     followup = [source(size, index in group)[index] for index in range(size)]
-    premises = [{(index,): -sign, (size + index,): sign} for index in group]
+    premises: list[Polynomial] = [{(index,): -sign, (size + index,): sign} for index in group]
     return Relation([source(size), followup], width, claim, sense, premises, input_mode)
 
 

@@ -94,7 +94,7 @@ def _sparse_matrices(size: int) -> list[np.ndarray]:
     else:
         swaps = [{a: b, b: a} for a, b in combinations(range(size), 2)]
         orders = [tuple(swap.get(index, index) for index in range(size)) for swap in swaps]
-        orders += [tuple(np.roll(range(size), size // 2)), tuple(reversed(range(size)))]
+        orders += [tuple(np.roll(range(size), size // 2))]
         groups = _element_groups(size)
     matrices = [identity[list(order)] for order in orders]
     matrices += [
@@ -102,9 +102,8 @@ def _sparse_matrices(size: int) -> list[np.ndarray]:
         for factor in (-1, 2)
         for group in groups
     ]
-    matrices.append(-identity[::-1])
     if size == 2:
-        factors = product((1, -1, 2, -2, 0.5, 4), repeat=2)
+        factors = [*product((1, -1, 2, -2, 0.5), repeat=2), (4, 2), (2, 4)]
         matrices += [np.diag(pair)[::way] for pair in factors for way in (1, -1)]
     distinct = {(item + 0.0).tobytes(): item + 0.0 for item in matrices if (item != identity).any()}
     return sorted(distinct.values(), key=_complexity)

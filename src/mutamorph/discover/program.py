@@ -49,7 +49,8 @@ class Program(Caller):
         return twin
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        return ((self.box[:, 0] <= points) & (points <= self.box[:, 1])).all(axis=-1)
+        inside = (self.box[:, 0] <= points) & (points <= self.box[:, 1])
+        return np.asarray(inside.all(axis=-1))
 
     def accepts(self, points: np.ndarray) -> np.ndarray:
         accepted = super().accepts(points)

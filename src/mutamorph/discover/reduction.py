@@ -17,8 +17,7 @@ def reduce(relations: list[Relation], box: np.ndarray, lengths: np.ndarray) -> l
     closure = Closure(lengths)
     kept: list[Relation] = []
     for _, group in groupby(filter(is_affine_pair, equalities), key=lambda item: item.runs):
-        members = list(group)
-        if not closure.covers(members[0].runs[1]):
+        if members := closure.unknown(list(group)):
             closure.add(members)
             if not any(_same_family(members[0], other) for other in kept):
                 kept += members
@@ -40,20 +39,23 @@ def reduce(relations: list[Relation], box: np.ndarray, lengths: np.ndarray) -> l
 
 
 def _order(relation: Relation) -> tuple[object, ...]:
-    stretch = shift = 0.0
+    """Among orderings, one on every element goes first: it implies those on one."""
+    is_ordering = relation.input_mode > 1
+    change: tuple[float, ...] = ()
     if is_affine_pair(relation):
-        matrix = abs(affine_matrix(relation.runs[1])[1:])
-        stretch, shift = matrix[:, 1:].sum(axis=1).max(), matrix[:, 0].sum()
-    return (
-        *(relation.sources, len(relation.runs), relation.input_degree, relation.sense != "="),
-        *(relation.degree, relation.input_mode, -len(relation.premises) * relation.input_mode // 2),
-        *(stretch, float(f"{shift:.6g}"), relation.input_mode == 1 and relation.sense == ">="),
-    )
+        matrix = affine_matrix(relation.runs[1])[1:]
+        stretch, shift = abs(matrix[:, 1:]).sum(axis=1).max(), abs(matrix[:, 0]).sum()
+        change = stretch, float(f"{shift:.6g}"), (matrix[:, 1:] < 0).sum()
+    form = relation.sources, len(relation.runs), relation.input_degree, relation.sense != "="
+    premises = -len(relation.premises) if is_ordering else 0
+    is_lower_bound = not is_ordering and relation.sense == ">="
+    return form, relation.degree, relation.input_mode, premises, change, is_lower_bound
 
 
 def _same_family(relation: Relation, other: Relation) -> bool:
     """Whether the two follow-ups are the same change in different sizes."""
-    if not other.family or other.degree > relation.degree:
+    other_output = other.partial and max(other.claim) != max(relation.claim)
+    if not other.family or other.degree > relation.degree or other_output:
         return False
     identity = np.eye(relation.size + 1)
     changes = [(affine_matrix(item.runs[1]) - identity).ravel() for item in (relation, other)]

@@ -21,6 +21,7 @@ Polynomial = dict[Monomial, float]
 Run = list[Polynomial]
 """One input of the program. Its variables are the elements of x, then those of y."""
 MODES = {"=": 1, ">=": 2, "<=": 3}
+OPPOSITE = {"=": "=", ">=": "<=", "<=": ">="}
 
 
 class Kind(NamedTuple):
@@ -102,6 +103,8 @@ class Relation:
     sense: str = "="
     premises: list[Polynomial] = field(default_factory=list)
     input_mode: int = 1
+    partial: bool = False
+    """Some other output has no relation for these runs."""
     family: str = ""
     """`shift` or `scale`, if every other size of that change has a relation of this form too."""
     general: str = ""

@@ -12,7 +12,7 @@ from mutamorph.discover.findings import Findings, run_along, tidy
 from mutamorph.discover.mixing import distinct_elements, distinct_groups
 from mutamorph.discover.relation import Polynomial, Relation, Run, run_from
 
-_CURVES = {
+_CURVES: dict[int, list[tuple[int, ...]]] = {
     2: list(product((0, 1, -1, 2, -2), (0, 1, -1, 2, -2), (1, 2, -1, -2))),
     3: list(product((0,), (0, 3, -3), (0, 3), (1, 4, -4))),
 }
@@ -22,6 +22,10 @@ _CURVES = {
 def search_curved(findings: Findings, input_degree: int, degree: int) -> None:
     size = findings.solver.program.size
     curves = _CURVES[input_degree] if size == 1 else [(0,) * input_degree + (1,)]
+
+    # Near 0, x + x**2 is too close to x to be a test.
+    if abs(findings.solver.survey.windows[0]).max() < 0.03:
+        curves = [curve for curve in curves if not curve[1]]
 
     def variants(group: tuple[int, ...]) -> Iterator[list[Run]]:
         for origin, curve in product(findings.origins(), curves):

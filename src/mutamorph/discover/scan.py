@@ -115,7 +115,9 @@ class Scan:
     def _long_grid(self) -> np.ndarray:
         """Further shifts at the same spacing, for a period that is long beside the wiggles."""
         width = np.ptp(self.solver.program.box[self.element])
-        count = min(int(width / self.step), _LONG_SIDE) if self.is_first and self.slope == 1 else 0
+        if self.slope != 1 or not self.is_first:
+            return np.empty(0)
+        count = int(np.clip(width / self.step, 0 if self.whole else 3 * _SIDE, _LONG_SIDE))
         return np.arange(_SIDE + 1, count + 1) * self.step
 
     def _minima(self, degree: int) -> list[float]:

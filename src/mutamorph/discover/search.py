@@ -11,7 +11,7 @@ from mutamorph.discover.findings import Findings
 from mutamorph.discover.mixing import search_mixing
 from mutamorph.discover.polish import Probe
 from mutamorph.discover.program import Program
-from mutamorph.discover.relation import Kind, Relation
+from mutamorph.discover.relation import OPPOSITE, Kind, Relation
 from mutamorph.discover.scan import SLOPES, Scan
 from mutamorph.discover.solver import Solver
 from mutamorph.discover.survey import Survey, survey
@@ -94,6 +94,8 @@ def _search_pairs(findings: Findings, top_degree: int) -> None:
 
 def _search_inequalities(findings: Findings, kinds: list[Kind]) -> None:
     for runs, input_mode, sense, input_degree, degree in kinds:
+        if input_mode == 3 and (runs, 2, OPPOSITE[sense], input_degree, degree) in kinds:
+            continue  # The same relation with its two runs swapped.
         if input_mode > 1:
             findings.relations += inequalities.orderings(findings.solver, input_mode, sense, degree)
         elif sense != "=" and runs == 2:

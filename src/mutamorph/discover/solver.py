@@ -38,14 +38,17 @@ class Solver:
         self.screen_points = cache(lambda sources: points_for(survey.setting, sources, 1000))
         self._source_outputs: dict[bytes, np.ndarray] = {}
         self._own_leads = self._leads_within_a_run()
+        self._rank = len(self.basis(1, 1)) - 1
+        """How many outputs are not constant or a linear mixture of the others."""
 
     def sample(self, window: np.ndarray, count: int, sources: int = 1) -> np.ndarray:
         size, integers = self.program.size, self.program.integers
         whole = [index + size * source for source in range(sources) for index in integers]
         points = spread_points(np.tile(window, (sources, 1)), whole, count)
-        if size % 2 == 0 and np.array_equal(*np.split(self.program.box, 2)) and not whole:
+        box, half = self.program.box, size // 2
+        if np.array_equal(box[:half], box[half:]) and not whole:
             # A comparison of two halves shows nothing unless they are sometimes equal.
-            points[::9, size // 2 : size] = points[::9, : size // 2]
+            points[::9, half:size] = points[::9, :half]
         return points
 
     def basis(self, runs: int, degree: int) -> list[Monomial]:
@@ -95,7 +98,8 @@ class Solver:
             if rows < 2 * len(basis) or len(basis) < 2:
                 break
             found = algebra.dependences(values, basis, self.limit)
-            if found and (power == 1 or not algebra.is_piecewise(values, self.rounding)):
+            free = values[:, [term[0] for term in basis if len(term) == 1]]
+            if found and (power == 1 or not algebra.is_piecewise(free, self.rounding)):
                 return found
         return []
 
@@ -106,15 +110,17 @@ class Solver:
 
         def wanted(relations: list[Relation]) -> list[Relation]:
             """Unless it pins every output, a mixture of outputs is an accident of the map."""
-            pinned = len(relations) >= width
-            return [item for item in relations if pinned or len(_variables(item)) == len(runs)]
+            if len(relations) >= self._rank:
+                return relations
+            single = [item for item in relations if len(_variables(item)) == len(runs)]
+            return [replace(item, partial=True) for item in single]
 
         def length(relation: Relation) -> tuple[int, int]:
             return sum(max(term, default=0) >= last for term in relation.claim), len(relation.claim)
 
         fitted = wanted(list(self._fitted(runs, degree, window)))
         screened = [self.screen(relation, relation.tolerance) for relation in fitted]
-        return sorted(wanted(list(filter(None, screened))), key=length)[:width]
+        return sorted(wanted(list(filter(None, screened))), key=length)[: self._rank]
 
     def _fitted(self, runs: list[Run], degree: int, window: np.ndarray) -> Iterator[Relation]:
         """Relations in the window, each with the largest tolerance that it may be given."""
@@ -155,7 +161,9 @@ class Solver:
             leaves = ~program.contains(inputs_at(relation.runs, points)).all(axis=1)
             if (lost & leaves).mean() > 0.01:
                 premises = self._stay_inside(relation, points)
-                return self.screen(replace(relation, premises=premises), allowed) if premises else None
+                return (
+                    self.screen(replace(relation, premises=premises), allowed) if premises else None
+                )
         if (found >= 0).sum() < (0.15 * len(everywhere) if relation.input_mode == 1 else 8):
             return None
         if (worst := np.nanmax(found)) > self.rounding:

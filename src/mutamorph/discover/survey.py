@@ -133,7 +133,7 @@ def _windows(program: Program, home: np.ndarray, lengths: np.ndarray) -> list[np
 
 def _profile(program: Program, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A fine grid over a window of one element, and the change of the outputs in each cell."""
-    grid = np.linspace(*window[0], _GRID + 1)
+    grid = np.linspace(window[0, 0], window[0, 1], _GRID + 1)
     grid[1:-1] += 0.31 * (grid[1] - grid[0])
     return grid, np.nan_to_num(abs(np.diff(program.at(grid[:, None]), axis=0)).sum(axis=1))
 

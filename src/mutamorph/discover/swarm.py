@@ -38,7 +38,7 @@ def fly(program: Program, kind: Kind, config: SwarmConfig, rng: np.random.Genera
         points[..., program.integers] = points[..., program.integers].round()
         return points
 
-    sources = rounded(rng.uniform(*program.box.T, (_SOURCES, program.size)))
+    sources = rounded(rng.uniform(program.box[:, 0], program.box[:, 1], (_SOURCES, program.size)))
     source_terms, source_outputs = products(sources, input_basis), program.at(sources)
 
     def legal(positions: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from mutamorph.discover.findings import Findings
 from mutamorph.discover.inequalities import tightest
 from mutamorph.discover.polish import Probe
-from mutamorph.discover.relation import Kind, Relation, monomials, run_from, source
+from mutamorph.discover.relation import OPPOSITE, Kind, Relation, monomials, run_from, source
 from mutamorph.discover.solver import Solver
 from mutamorph.discover.swarm import Candidate, fly
 from mutamorph.seeding import derive_seed
@@ -56,7 +56,7 @@ def _inequality(solver: Solver, kind: Kind, candidate: Candidate) -> Relation | 
         return None
     lead = claim[max(claim, key=max)]
     claim = {term: float(weight / lead) for term, weight in claim.items()}
-    sense = kind.sense if lead > 0 else {"=": "=", ">=": "<=", "<=": ">="}[kind.sense]
+    sense = kind.sense if lead > 0 else OPPOSITE[kind.sense]
     followups = [run_from(rows, kind.input_degree) for rows in _with_whole_offsets(candidate)]
     relation = Relation([source(size), *followups], width, claim, sense)
     if kind.input_mode > 1:
