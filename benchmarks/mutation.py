@@ -64,20 +64,23 @@ def training_times(lab: Lab, source: str, batch_size: int, count: int) -> list[f
         lambda: alone.instances(Mutant(ORIGINAL), "judges", count),
         lambda: stacked.instances(Mutant(ORIGINAL), "judges", count),
     ]
-    return [min(seconds(way), seconds(way)) / count for way in ways]
+    rounds = [[seconds(way) / count for way in ways] for _ in range(3)]
+    return np.min(rounds, axis=0).tolist()
 
 
 def false_kills(lab: Lab, trials: int) -> None:
-    errors = measure_judges(lab.subject, lab.originals())["test"].sum(1, keepdims=True)
+    errors = measure_judges(lab.subject, lab.originals())["test"]
     random = np.random.default_rng(0)
-    print("| Judges a side | GLM | Wilcoxon |\n| --- | --- | --- |")
-    for judges in (5, 10, 20):
-        draws = [random.permutation(errors)[: 2 * judges] for _ in range(trials)]
-        rates = [
-            np.mean([judge(draw[:judges], draw[judges:], killing).killed for draw in draws])
-            for killing in (KillingConfig(), KillingConfig(test="wilcoxon"))
-        ]
-        print(f"| {judges} | {rates[0]:.1%} | {rates[1]:.1%} |")
+    print("| Suite | Judges a side | GLM | Wilcoxon |\n| --- | --- | --- | --- |")
+    for suite, rows in {"test": slice(None), "weak": lab.weak}.items():
+        totals = errors[:, rows].sum(1, keepdims=True)
+        for judges in (5, 10, 20):
+            draws = [random.permutation(totals)[: 2 * judges] for _ in range(trials)]
+            rates = [
+                np.mean([judge(draw[:judges], draw[judges:], killing).killed for draw in draws])
+                for killing in (KillingConfig(), KillingConfig(test="wilcoxon"))
+            ]
+            print(f"| {suite} | {judges} | {rates[0]:.1%} | {rates[1]:.1%} |")
 
 
 def main() -> None:
@@ -92,7 +95,7 @@ def main() -> None:
         times = training_times(lab, f"builtin:{network}", batch_size, 2 if quick else INSTANCES)
         cells = [f"{1000 * each:.0f} ({times[0] / each:.1f}x)" for each in times]
         print(f"| {network} | {batch_size} | {' | '.join(cells)} |", flush=True)
-    print("\nKills of a fault-free retraining by the test set:\n")
+    print("\nKills of a fault-free retraining:\n")
     false_kills(lab, 100 if quick else TRIALS)
 
 

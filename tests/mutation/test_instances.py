@@ -78,10 +78,11 @@ def test_instances_are_reproducible_and_all_different(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ACH-conv2-softmax", "AAL-output-tanh", "WRB-dense", "TAN-50"])
-def test_stored_instances_keep_their_fault(tmp_path, name):
+def test_stacked_and_stored_instances_keep_their_fault(tmp_path, caplog, name):
     subject, mutant = template(bars(tmp_path)), Mutant.parse(name)
     recipe = RECIPE.model_copy(update={"epochs": 1, "together": 2})
     trained = Trainer(subject, recipe).instances(mutant, "judges", 3)
+    assert "stack failed" not in caplog.text
     save_instances(tmp_path / "judges.safetensors", mutant, trained)
     loaded = load_instances(subject, tmp_path / "judges.safetensors")
     for before, after in zip(trained, loaded, strict=True):
@@ -107,7 +108,7 @@ def test_a_diverged_mutant_is_a_result(tmp_path, task):
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
-def test_a_network_that_cannot_be_stacked_trains_one_at_a_time(tmp_path):
+def test_a_network_that_cannot_be_stacked_trains_one_at_a_time(tmp_path, caplog):
     rows = [f"{'good ' * (1 + i % 3) if i % 2 else 'bad'} film,{i % 2}" for i in range(40)]
     (tmp_path / "texts.csv").write_text("\n".join(["text,label", *rows]))
     data = {"format": "text", "train": f"{tmp_path}/texts.csv", "test": f"{tmp_path}/texts.csv"}
@@ -118,6 +119,7 @@ def test_a_network_that_cannot_be_stacked_trains_one_at_a_time(tmp_path):
         )
         for n in (2, 1)
     )
+    assert "stack failed" in caplog.text
     assert weights(stacked[1]).equal(weights(alone[1]))
 
 

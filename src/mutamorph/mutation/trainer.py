@@ -52,7 +52,9 @@ class Trainer:
         """No two roles or configurations share a seed."""
         check_applies(mutant, self.facts)
         seeds = [derive_seed(self.subject.spec.seed, mutant.name, role, i) for i in range(count)]
-        together = self.recipe.together or (_TOGETHER_ON_GPU if device().type == "cuda" else 1)
+        # Batches of text differ in length, and on a CPU a stack is as often slower as faster.
+        stacks_well = device().type == "cuda" and self.facts.modality != "text"
+        together = self.recipe.together or (_TOGETHER_ON_GPU if stacks_well else 1)
         models: list[Model] = []
         with progress(None, f"{mutant.name} {role}", total=count, unit="instance") as bar:
             while stack := seeds[len(models) :][:together]:
@@ -64,7 +66,7 @@ class Trainer:
                     if len(stack) == 1:
                         raise
                     together = len(stack) // 2 if isinstance(error, torch.OutOfMemoryError) else 1
-                    logger.info("Training %d at a time, since a stack failed: %s", together, error)
+                    logger.warning("Training %d at a time. A stack failed: %.150s", together, error)
                     continue
                 models += fresh
                 bar.update(len(stack))

@@ -37,10 +37,10 @@ def section(folder: Path) -> Section:
         blocks.append(Table(rows, "Operators that are not part of the score."))
 
     findings, advice = _findings(notes, killable, missed), []
-    if control.killed_test or control.killed_train:
+    if any(control[f"killed_{suite}"] for suite in notes["inputs"]):
         advice.append(
-            "The fault-free control was killed, which chance alone seldom does. Raise "
-            "mutation.judges before you trust a kill with a small effect."
+            "A suite killed the fault-free control, as chance does about once in 30 times. "
+            "Raise mutation.judges before you trust a kill with a small effect."
         )
     if notes["score"] is None:
         advice.append("Name harsher faults in mutation.operators, or set mutation.search: full.")

@@ -1,6 +1,7 @@
 """Trains a subject's model on its labelled training inputs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -62,7 +63,9 @@ def train(
 ) -> list[bool]:
     """Trains models of one architecture, as a stack if there are several. See `fit`."""
     networks, task = [model.network for model in models], models[0].task
-    forward: Callable[[Tensor], Tensor] = models[0].scores
+    # vmap picks its own memory layout, and refuses to be given one.
+    first = models[0] if len(models) == 1 else replace(models[0], channels_last=False)
+    forward: Callable[[Tensor], Tensor] = first.scores
     if isinstance(networks[0], Headed):
         # The backbone is frozen, so each input passes through it once.
         forward = networks[0].from_features
