@@ -4,6 +4,7 @@ from mutamorph.runner.bundle import PACKAGE
 # Each section of a stage: the files that it reads, and what a subject lacks for it, if anything.
 STAGE_SECTIONS = [
     ("failures", "failures", lambda name: failures_targets(name) + gallery_targets(name), None),
+    ("study", "study", study_targets, None),
     ("rank", "ranking", rank_targets, rank_needs),
     ("evolve", "mutation", mutation_targets, mutation_needs),
 ]

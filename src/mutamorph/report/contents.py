@@ -5,12 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutamorph.report import comparison, discovery, failures, human_check, mutation, ranking, traces
+from mutamorph.report import (
+    comparison,
+    discovery,
+    failures,
+    human_check,
+    mutation,
+    ranking,
+    study,
+    traces,
+)
 from mutamorph.report.blocks import Section, Verdict
 from mutamorph.report.words import clip
 
 SECTIONS: dict[str, Callable[..., Section]] = {
     "failures": failures.section,
+    "study": study.section,
     "ranking": ranking.section,
     "mutation": mutation.section,
     "comparison": comparison.section,

@@ -1,0 +1,1 @@
+"""The composite-relation study, and the advice that follows from it."""
