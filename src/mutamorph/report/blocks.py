@@ -63,7 +63,8 @@ class Gallery:
     """Rows of a table that `review.gallery` wrote. The page keeps the first that fit."""
 
     pairs: pd.DataFrame
-    caption: str
+    among: str
+    """What they were chosen from, such as `120 failures`."""
 
 
 Block = Text | Code | Table | Chart | Pictures | Bars | Gallery

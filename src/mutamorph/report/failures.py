@@ -93,9 +93,9 @@ class _Study:
             detail = f"on {count(labelled, 'labelled input')}"
             if clean["metric"] == "accuracy":
                 rate = proportion(round(clean["value"] * labelled), labelled)
-                detail = f"95% CI {span(rate)}, {detail}"
+                detail = f"95% CI {span(rate)}" + f", {detail}" * (labelled < len(self.sources))
             first = Tile(f"Clean {clean['metric']}", clean_score(clean), detail)
-        checked = "The rest no longer show their subject, and never count as failures."
+        checked = "Only these can count as failures."
         return [
             first,
             Tile(
@@ -181,11 +181,12 @@ class _Study:
         return [(name, proportion(failures, pairs)) for name, failures, pairs in rows]
 
     def _training_advice(self) -> str:
-        harmful = self.singles[self.singles["failures"] > 0]["relation"].head(2)
+        failures = self.singles["failures"]
+        harmful = self.singles[failures > failures.max() / 4]["relation"].head(2)
         names = " and ".join(harmful) or self.relations["relation"].iloc[0]
         return (
-            f"Look at the gallery. If such inputs can occur in use, add {names} to the training "
-            "augmentation, and compare the two models under `review.baselines`."
+            f"If inputs like those in the gallery can occur in use, train with {names} as "
+            "augmentation. Then name today's model in `review.baselines` to see what is fixed."
         )
 
     def _label_advice(self) -> list[str]:

@@ -15,8 +15,7 @@ Marked = list[tuple[str, bool]]
 
 def failing_pairs(path: Path, total: int, noun: str = "failure") -> Gallery | None:
     pairs = read_table(path).query("failed")
-    caption = f"A sample of the {count(total, noun)}, spread over the relations and classes."
-    return Gallery(pairs, caption if len(pairs) < total else "") if len(pairs) else None
+    return Gallery(pairs, count(total, noun)) if len(pairs) else None
 
 
 def relation_examples(path: Path) -> list[Block]:

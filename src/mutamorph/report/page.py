@@ -56,6 +56,7 @@ class _Page:
         )
         self.templates.filters |= {"prose": _prose, "clip": words.clip, "percent": words.percent}
         self.templates.filters |= {"span": words.span, "address": media.picture_address}
+        self.templates.filters["breakable"] = _breakable
         self.templates.globals |= {"marked": marked, "picture_size": media.picture_size}
         self.blocks: Any = self.templates.get_template("blocks.html").module
         self.parts: Any = self.templates.get_template("entry.html").module
@@ -74,6 +75,7 @@ class _Page:
         """The verdict always; then the stages and the gallery, as far as they fit."""
         parts = {
             "link": self.parts.link(entry, number),
+            "row": self.parts.row(entry, number) if entry.verdict else "",
             "verdict": self.parts.verdict(entry, number),
         }
         room -= sum(map(_size, parts.values()))
@@ -162,6 +164,11 @@ def _prose(text: str) -> Markup:
         Markup("<code>{}</code>").format(piece) if place % 2 else piece
         for place, piece in enumerate(pieces)
     )
+
+
+def _breakable(name: str) -> Markup:
+    """A composite's name may wrap after each step."""
+    return Markup("+<wbr>").join(name.split("+"))
 
 
 def _cell(value: Any) -> str:

@@ -10,7 +10,7 @@ def percent(share: float) -> str:
     distance = 100 * min(abs(share), abs(1 - abs(share)))
     if distance < 1e-9:
         return f"{share:.0%}"
-    return f"{share:.{max(1, 1 - floor(log10(distance)))}%}"
+    return f"{share:.{max(1, -floor(log10(distance)))}%}"
 
 
 def span(rate: Rate) -> str:

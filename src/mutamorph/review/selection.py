@@ -49,7 +49,8 @@ def spread(
     by_class = shortest.join(groups.rename("group"), on="source").reset_index(drop=True)
     turns = [_in_turns(of_featured, "relation"), _in_turns(by_class, "group").drop(columns="group")]
     chosen = pd.concat(turns).sort_index(kind="stable")
-    return chosen.drop_duplicates(["source", "relation"]).head(most).reset_index(drop=True)
+    chosen = chosen.drop_duplicates(["source", "relation"]).head(most)
+    return chosen.iloc[np.argsort(chosen.groupby("source").cumcount(), kind="stable")]
 
 
 def _lowest(sources: np.ndarray, keys: np.ndarray) -> np.ndarray:
