@@ -1,0 +1,83 @@
+"""`predict` with ResNet-18 on photos, beside the model alone and a DataLoader with Pillow."""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader, Dataset
+
+from benchmarks.harness import cpu_seconds, print_table, real_data
+from mutamorph.config.relations import RelationsConfig
+from mutamorph.failures.generate import generate
+from mutamorph.failures.predict import predict
+from mutamorph.relations.followups import Followups
+from mutamorph.subjects.subject import Subject
+from mutamorph.tables import read_notes
+from tests.references import followup
+
+MODEL = "resnet18.a1_in1k"
+BATCH = 16
+
+
+class PillowFollowups(Dataset):
+    def __init__(self, pairs: list[tuple[Path, str]], network: torch.nn.Module) -> None:
+        self.pairs = pairs
+        self.transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        path, composite = self.pairs[index]
+        return self.transform(followup(Image.open(path).convert("RGB"), composite))
+
+
+@torch.inference_mode()
+def baselines(network: torch.nn.Module, pairs: list[tuple[Path, str]]) -> tuple[float, float]:
+    """Seconds an image: the model alone on ready tensors, and behind a DataLoader."""
+    loader = DataLoader(PillowFollowups(pairs, network), batch_size=BATCH)
+    ready = [batch.to(memory_format=torch.channels_last) for batch in loader]
+    network(ready[0])
+    alone = cpu_seconds(lambda: [network(batch).argmax(1) for batch in ready])
+    loaded = cpu_seconds(lambda: [network(batch).argmax(1) for batch in loader])
+    return alone / len(pairs), loaded / len(pairs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    photos, strength, sample = (3, 2, 32) if parser.parse_args().quick else (5, 5, 96)
+    torch.set_num_threads(1)
+    data = {"format": "folder", "test": str(real_data() / "imagenet-sample/images"), "limit": photos}
+    subject = Subject({"data": data, "model": {"source": f"timm:{MODEL}"}})
+    relations = RelationsConfig(strength=strength).for_modality("image")
+    followups = Followups(subject.dataset("test"), relations, 0)
+    network = timm.create_model(MODEL, pretrained=True).eval().to(memory_format=torch.channels_last)
+    random, names = np.random.default_rng(0), followups.tree.names
+    ours = generation = passes = 0.0
+    samples = []
+    with TemporaryDirectory() as folder:
+        files = Path(folder, "manifest"), Path(folder, "predictions")
+        # A photo at a time, in turn with the baselines, since a machine's speed drifts.
+        for source, path in enumerate(followups.dataset.items):
+            generation += cpu_seconds(lambda s=source: generate(followups, np.array([s]), files[0]))
+            ours += cpu_seconds(lambda: predict(followups, subject.model, subject.classes, *files))
+            passes += read_notes(files[1])["passes"]
+            samples.append(baselines(network, [(path, n) for n in random.choice(names, sample)]))
+    alone, loaded = np.mean(samples, axis=0) * [passes, photos * len(names)]
+    ways = {
+        f"The channels-last model alone, {passes:,.0f} distinct follow-ups": alone,
+        "`predict`, with decoding, generation and resizing": ours,
+        "`generate`": generation,
+        f"A DataLoader with Pillow, all {photos * len(names):,}": loaded,
+    }
+    rows = [(way, f"{seconds:.1f}", f"{seconds / alone:.2f}") for way, seconds in ways.items()]
+    print_table(["Way", "CPU seconds", "Times the model alone"], rows)
+
+
+if __name__ == "__main__":
+    main()
