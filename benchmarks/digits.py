@@ -28,7 +28,13 @@ VALIDATOR = "results/mnist/work/validator.safetensors"
 def mnist_study(sources: int, validity: dict) -> dict:
     folder = str(real_data() / "mnist")
     subject = {
-        "data": {"format": "idx", "test": folder, "train": folder, "limit": sources, "train_limit": 12_000},
+        "data": {
+            "format": "idx",
+            "test": folder,
+            "train": folder,
+            "limit": sources,
+            "train_limit": 12_000,
+        },
         "model": {"source": "builtin:lenet5"},
         "training": {"epochs": 4, "batch_size": 128, "schedule": "linear", "learning_rate": 0.01},
     }
@@ -68,7 +74,9 @@ class Baselines:
     def careful(self, pairs: list[tuple[Image.Image, str]]) -> None:
         """Pillow in memory, and both networks batched."""
         for start in range(0, len(pairs), BATCH):
-            pixels = np.stack([np.asarray(followup(*pair)) for pair in pairs[start : start + BATCH]])
+            pixels = np.stack(
+                [np.asarray(followup(*pair)) for pair in pairs[start : start + BATCH]]
+            )
             self.networks(torch.from_numpy(pixels)[:, None] / 255)
 
     def networks(self, batch: torch.Tensor) -> None:

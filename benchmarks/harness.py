@@ -34,7 +34,9 @@ def run_workflow(folder: Path, config: dict[str, Any], *arguments: str) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(log.read_text())
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    )
 
 
 def cpu_seconds(function: Callable[[], Any]) -> float:

@@ -52,7 +52,11 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     photos, strength, sample = (3, 2, 32) if parser.parse_args().quick else (5, 5, 96)
     torch.set_num_threads(1)
-    data = {"format": "folder", "test": str(real_data() / "imagenet-sample/images"), "limit": photos}
+    data = {
+        "format": "folder",
+        "test": str(real_data() / "imagenet-sample/images"),
+        "limit": photos,
+    }
     subject = Subject({"data": data, "model": {"source": f"timm:{MODEL}"}})
     relations = RelationsConfig(strength=strength).for_modality("image")
     followups = Followups(subject.dataset("test"), relations, 0)

@@ -1,7 +1,13 @@
 """Metamorphic and mutation testing of neural networks, numeric programs and simulations."""
 
+import gc
+import os
 from importlib import import_module
 from typing import Any
+
+if os.environ.get("MUTAMORPH_JOB"):
+    # The workflow's own processes: collecting garbage is a third of the time to import torch.
+    gc.set_threshold(200_000)
 
 # Loaded on first use, so that importing the package costs no torch.
 _HOMES = {

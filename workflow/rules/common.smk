@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import time
@@ -14,6 +15,7 @@ from mutamorph.runner.job import ERROR_MARK
 from mutamorph.runner.plan import Plan
 
 STARTED = time.time()
+os.environ["MUTAMORPH_JOB"] = "1"
 try:
     CONFIG = load_config(config, BUNDLE, workflow.configfiles)
     PLAN = Plan(CONFIG)

@@ -1,5 +1,6 @@
 """The `mutamorph` command."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -52,6 +53,7 @@ def init() -> None:
 
 def run(written: list[str]) -> None:
     arguments = snakemake_arguments(written)
+    gc.set_threshold(200_000)
     from snakemake.cli import main as snakemake
     from snakemake.logging import logger
 

@@ -1,7 +1,10 @@
 """What every script does around its library call: log, and fail in a line or two."""
 
+import ctypes
 import errno
+import gc
 import logging
+import platform
 import sys
 import traceback
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from mutamorph.runner.cards import claim_card
 from mutamorph.runner.workdir import end_with_the_run
 
 ERROR_MARK = "mutamorph: error: "
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @contextmanager
@@ -29,6 +33,9 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     end_with_the_run()
     if getattr(snakemake.resources, "gpu", 0):
         claim_card()
+    if "torch" in sys.modules:
+        _keep_freed_memory()
+    gc.freeze()
     try:
         yield snakemake.params.settings
     except Exception as error:
@@ -36,6 +43,14 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
         logger.error("%s%s", ERROR_MARK, _message(error, Path(snakemake.log[0])))
         sys.exit(1)
     logger.info("done")
+    gc.freeze()  # Spares the exit a last search of every object.
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and the next batch faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 def _message(error: Exception, log: Path) -> str:
