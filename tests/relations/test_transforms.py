@@ -115,3 +115,11 @@ def test_table_rules_change_one_eligible_column():
     modified = apply("continuous_modify", rows, columns=columns)
     assert modified[:, 1].std() == pytest.approx(0.2, rel=0.05)
     assert (modified[:, ::2] == rows[:, ::2]).all()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", IMAGE_KINDS)
+def test_cuda_gives_the_same_bytes(name):
+    images, seeds = random_images((4, 3, 301, 299)), np.arange(4)
+    on_card = bind(KINDS[name](name=name))(torch.tensor(images).cuda(), seeds)
+    np.testing.assert_array_equal(on_card.cpu(), apply(name, images))

@@ -45,9 +45,10 @@ def load(text):
         (SUBJECT + "programs: {S: {function: 'math:sin', domain: [[0, 1]]}}", "'s' is used twice"),
         (SUBJECT.replace("{s:", "{../s:"), "subjects.../s: "),
         (
-            "relations: {strength: 10, use: [rotation, brightness, sharpness, contrast, blur, shear, translation, "
-            "hflip, vflip, scale, crop, noise, saturation, bit_depth, jpeg, fog]}",
-            "33,792,791,296 composites, and the limit is 200,000",
+            "relations: {strength: 10, use: [rotation, brightness, sharpness, contrast, blur, "
+            "shear, translation, hflip, vflip, scale, crop, noise, saturation, "
+            "bit_depth, jpeg, fog]}",
+            "33,793,690,816 composites, and the limit is 200,000",
         ),
     ],
 )

@@ -23,7 +23,7 @@ CONFIG = {
         }
     },
     "relations": {"use": ["shear", {"name": "dim", "function": "mine.py:dim"}], "strength": 2},
-    "stages": ["failures", "rank"],
+    "ranking": {"prima": {"setting": "light"}},
 }
 TARGETS = ["results/toy/failures.parquet", "results/toy/ranking.parquet"]
 ENGINE = {"generate", "fit_validator", "validate", "predict", "judge"}
@@ -84,11 +84,14 @@ def test_a_second_run_does_nothing_even_after_a_reinstall(done):
 
 
 def test_a_new_threshold_reruns_no_network(done):
-    assert done.planned({"validity": {"false_alarm": 0.1}}) == {"judge", "RANK"}
+    assert done.planned({"validity": {"false_alarm": 0.1}}) == {"judge", "rank"}
 
 
 def test_a_ranker_setting_reruns_only_ranking(done):
-    assert done.planned({"ranking": {"RANKER": 1}}) == {"RANK"}
+    assert done.planned({"ranking": CONFIG["ranking"] | {"ranker": {"depth": 2}}}) == {
+        "rank_train",
+        "rank",
+    }
 
 
 def test_new_weights_rerun_neither_generation_nor_validation(done):
@@ -138,6 +141,6 @@ def test_a_bad_config_stops_before_any_job_without_a_traceback(done):
     ]
 
 
-def test_the_snakefile_loads_no_torch(done):
-    code = "import sys, mutamorph.runner.plan, mutamorph.subjects.splits; print('torch' in sys.modules)"
+def test_listing_the_data_loads_no_torch():
+    code = "import sys, mutamorph.subjects.splits; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -32,8 +32,10 @@ def _sections(
 ) -> Iterator[str]:
     rows = [_row(name, field, node) for name, field in node["properties"].items()]
     yield _table(f"`{key}`" if key else "Top level", rows)
-    # Top-level sections first, so that those which a subject can replace stand under their own key.
-    fields = sorted(node["properties"].items(), key=lambda pair: "patternProperties" in pair[1])
+    # A subject can replace these two, and they should stand under their own key.
+    fields = sorted(
+        node["properties"].items(), key=lambda pair: pair[0] not in ("relations", "validity")
+    )
     for name, field in fields:
         for suffix, title in _nested(field):
             if title not in seen | _RELATION_CLASSES and "properties" in known[title]:

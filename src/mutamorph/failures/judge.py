@@ -36,7 +36,7 @@ def write_tables(
     grids = (grid for shard in shards for _, grid in read_grids(*shard[:2]))
     predictions = np.concatenate([grid[:, 0].copy() for grid in grids])
     if classes is None:
-        task = _regression(predictions, tolerance, bucket)
+        task = regression_task(predictions, tolerance, bucket)
     labels = data.labels if classes is None else with_output_labels(data, classes).labels
     criteria = Criteria(task, relations, classes, threshold)
     tally = _Tally(criteria, len(data))
@@ -85,7 +85,7 @@ def as_column(task: Task, values: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, values.ravel(), mask=pa.array(unknown))
 
 
-def _regression(predictions: np.ndarray, tolerance: float | None, bucket: float | None) -> Task:
+def regression_task(predictions: np.ndarray, tolerance: float | None, bucket: float | None) -> Task:
     values = predictions.astype(np.float64)
     # The floor keeps float32 rounding from counting when all sources get nearly one value.
     usual = np.maximum(values.std(0) / 10, np.abs(values).max(0) / 1e4 + 1e-6)

@@ -14,7 +14,7 @@ from mutamorph.prioritize.ranking import write_queue
 from mutamorph.prioritize.roles import learning_rows, learning_split
 from mutamorph.subjects.dataset import Dataset
 from mutamorph.subjects.formats.tabular import with_columns
-from mutamorph.subjects.splits import _read_part
+from mutamorph.subjects.splits import read_part
 from mutamorph.subjects.subject import Subject
 
 _BASIS, _RANKER = "basis", "ranker.json"
@@ -41,10 +41,10 @@ def read_batch(subject: Subject, path: str) -> Dataset:
     """New inputs in the subject's format, without labels. A table gets the subject's columns."""
     spec = subject.spec
     only = {"test": path, "validation": None, "train": None, "limit": None, "labelled": False}
-    batch = _read_part(spec.model_copy(update={"data": spec.data.model_copy(update=only)}), "test")
+    batch = read_part(spec.model_copy(update={"data": spec.data.model_copy(update=only)}), "test")
     if batch.modality != "table":
         return batch
-    return with_columns(batch, _read_part(spec, "train" if spec.data.train else "test"))
+    return with_columns(batch, read_part(spec, "train" if spec.data.train else "test"))
 
 
 def write_batch_queue(subject: Subject, data: Dataset, folder: StrPath, path: StrPath) -> None:

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from mutamorph.subjects.batches import Batch, Stream, regroup, rows_per_batch
 
+# A network wants more rows than a cache holds, but not at any size.
 _FEWEST_ROWS = 16
+_MOST_BYTES = 2**25
 _VALUES_PER_TOKEN = 128
 
 
@@ -35,7 +37,8 @@ def infer(
 
 def _rows(inputs: Batch) -> int:
     is_tokens = isinstance(inputs, Tensor) and not inputs.is_floating_point()
-    return max(_FEWEST_ROWS, rows_per_batch(inputs, _VALUES_PER_TOKEN if is_tokens else 1))
+    fewest = min(_FEWEST_ROWS, _MOST_BYTES // max(1, inputs[:1].nbytes))
+    return max(fewest, rows_per_batch(inputs, _VALUES_PER_TOKEN if is_tokens else 1))
 
 
 class _Fitting:

@@ -17,10 +17,10 @@ from mutamorph.subjects.formats.tabular import with_columns
 
 def read_split(spec: DataSpec, split: Split) -> Dataset:
     """The labels still index the data's own classes; `Subject.dataset` gives the model's."""
-    dataset = _read_part(spec, split)
+    dataset = read_part(spec, split)
     if dataset.modality == "table":
         described = "train" if spec.data.train else "test"
-        reference = dataset if split == described else _read_part(spec, described)
+        reference = dataset if split == described else read_part(spec, described)
         dataset = with_columns(dataset, reference)
     return dataset
 
@@ -50,7 +50,7 @@ def stratified_order(dataset: Dataset, seed: int) -> np.ndarray:
     return order[np.argsort((np.arange(len(order)) + offsets) / np.repeat(sizes, sizes))]
 
 
-def _read_part(spec: DataSpec, split: Split) -> Dataset:
+def read_part(spec: DataSpec, split: Split) -> Dataset:
     data = spec.data
     path = locate(data, split)
     sharing = [other for other in data.splits if locate(data, other).resolve() == path.resolve()]
