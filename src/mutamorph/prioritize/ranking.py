@@ -72,7 +72,7 @@ def write_ranking(
             own, examples = Ranker.fit(taught, ranker.kind, groups, config, seed), taught
         scores[rows] = own.score(ranked[rows])
         if (known := rows & ~np.isnan(gains)).any():
-            methods = _baselines(examples, ranked[known], test.notes, seed)
+            methods = baselines(examples, ranked[known], test.notes, seed)
             methods["default"] = scores[known]
             qualities += _qualities(pool, methods, gains[known], ranker.kind)
             curves += _curves(pool, methods, gains[known])
@@ -134,7 +134,7 @@ def _refuse_overlap(learning: pd.DataFrame, ranked: pd.DataFrame, is_halved: boo
         )
 
 
-def _baselines(
+def baselines(
     examples: pd.DataFrame, ranked: pd.DataFrame, notes: dict[str, Any], seed: int
 ) -> dict[str, np.ndarray]:
     methods = {}
