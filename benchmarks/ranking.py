@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from benchmarks.harness import print_table
 from benchmarks.ranking_subjects import CACHE, CASES, Halves
 from mutamorph.config.ranking import RankerConfig
 from mutamorph.prioritize.metrics import quality, random_quality
@@ -60,16 +61,13 @@ def compared(results: pd.DataFrame, measure: str) -> dict[str, str | float]:
     }
 
 
-def print_table(table: pd.DataFrame) -> None:
-    rows = [list(table.columns), ["---"] * table.shape[1], *table.to_numpy().tolist()]
-    print("\n".join(f"| {' | '.join(map(str, row))} |" for row in rows), end="\n\n")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", help=f"from {', '.join(CASES)}; default: all")
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--development", action="store_true", help="the pools for choosing settings")
+    parser.add_argument(
+        "--development", action="store_true", help="the pools for choosing settings"
+    )
     parser.add_argument("--quick", action="store_true", help="300 inputs of TREC and KDD, 2 splits")
     options = parser.parse_args()
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -87,7 +85,8 @@ def main() -> None:
         subjects = results.groupby("subject", sort=False)
         table = pd.DataFrame({"subject": name, **compared(own, measure)} for name, own in subjects)
         print(f"{measure}: mean ± standard deviation over {splits} splits\n")
-        print_table(table.drop(columns="gain").assign(closed=table["closed"].map("{:.0%}".format)))
+        shown = table.drop(columns="gain").assign(closed=table["closed"].map("{:.0%}".format))
+        print_table(list(shown), shown.to_numpy().tolist())
         if len(clean := table[table["subject"].isin(CLEAN_IMAGES)]):
             gain, closed = clean[["gain", "closed"]].mean()
             print(f"Clean images: mean gain {gain:+.3f}, {closed:.0%} of the distance to 1\n")

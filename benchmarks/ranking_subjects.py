@@ -18,6 +18,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from benchmarks.harness import real_data
 from mutamorph.config.data import Split
 from mutamorph.config.ranking import FeatureConfig
 from mutamorph.config.training import TrainingConfig
@@ -28,7 +29,7 @@ from mutamorph.subjects.dataset import Dataset
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
 
-DATA = Path(os.environ.get("MUTAMORPH_TEST_DATA", "."))
+DATA = real_data()
 CACHE = Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", tempfile.gettempdir()), "ranking")
 CNN = f"{__file__}:cnn"
 Halves = tuple[pd.DataFrame, pd.DataFrame]

@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from mutamorph.config.ranking import FeatureConfig, RankerConfig
 from mutamorph.errors import MutamorphError
 from mutamorph.prioritize import tuning
+from mutamorph.prioritize.basis import announce_passes
 from mutamorph.prioritize.plan import make_plan
 from mutamorph.prioritize.ranker import Ranker
 from mutamorph.prioritize.ranking import write_feature_csv
@@ -112,14 +113,20 @@ def test_without_any_label_all_inputs_are_ranked(digits, usual, tmp_path):
     assert "cannot be scored" in section(tmp_path).findings[0]
 
 
-def test_the_test_set_is_refused_as_validation_set(digits, tmp_path):
-    with pytest.raises(MutamorphError, match="same inputs"):
-        Staged(digits.subject(validation=digits.parts["test"]), tmp_path, features=["uncertainty"])
+def test_copies_of_ranked_inputs_teach_nothing(digits, usual, tmp_path, caplog):
+    parts = zip(digits.parts["validation"], digits.parts["test"], strict=True)
+    both = tuple(np.concatenate(each) for each in parts)
+    staged = Staged(digits.subject(validation=both), tmp_path, followups=0)
+    assert "250 of the 650 inputs" in caplog.text
+    assert len(staged.basis.known.keys) == len(usual.basis.known.keys)
+    assert staged.learning.learning_sources["source"].tolist() == list(range(400))
 
 
-def test_without_prima_an_input_takes_21_passes(digits, tmp_path):
+def test_without_prima_an_input_takes_21_passes(digits, tmp_path, caplog):
     groups = ["uncertainty", "neighbours", "relations"]
     staged = Staged(digits.subject(), tmp_path, features=groups, followups=0)
+    announce_passes(staged.subject, tmp_path / "ranker/basis")
+    assert "up to 21 model passes" in caplog.text
     assert staged.notes["passes_per_input"] == 21
     assert list(staged.quality["method"]) == ["random", "deepgini", "default"]
 

@@ -1,5 +1,6 @@
 """What features are measured against: the plan, and the labelled inputs that are neighbours."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from mutamorph.prioritize.measuring import Measurer, layers_of, parcels
 from mutamorph.prioritize.neighbours import Neighbours
 from mutamorph.prioritize.plan import Plan, make_plan
 from mutamorph.prioritize.roles import learning_rows, learning_split
+from mutamorph.prioritize.views import content_keys
 from mutamorph.progress import progress
 from mutamorph.seeding import derive_seed
 from mutamorph.subjects.batches import read_batches
 from mutamorph.subjects.dataset import Dataset
-from mutamorph.subjects.subject import Subject
+from mutamorph.subjects.subject import Subject, first_inputs
 
+logger = logging.getLogger(__name__)
 _PLAN = "plan.json"
 _FACTS = ("keys", "labels", "errors")
 _ROWS_AT_ONCE = 2000
@@ -26,27 +29,40 @@ _ROWS_AT_ONCE = 2000
 @dataclass
 class Basis:
     plan: Plan
+    learns: np.ndarray
+    """Which rows of the validation split, or else of the test split, teach the ranker."""
     known: Neighbours | None
 
 
 def write_basis(
     subject: Subject, config: FeatureConfig, mutants: list[str], folder: StrPath
 ) -> None:
-    plan = plan_for(subject, config, mutants)
+    plan, learns = plan_for(subject, config, mutants), _learners(subject)
     with atomic(folder) as scratch:
         scratch.mkdir()
         (scratch / _PLAN).write_text(plan.model_dump_json(indent=2), encoding="utf-8")
+        np.save(scratch / "learns.npy", learns)
         if "neighbours" in plan.groups:
-            _write_neighbours(subject, plan, _labelled(subject, config.neighbours), scratch)
+            _write_neighbours(subject, plan, _labelled(subject, learns, config.neighbours), scratch)
 
 
 def read_basis(folder: StrPath) -> Basis:
     plan = Plan.model_validate_json(Path(folder, _PLAN).read_bytes())
-    arrays = {file.stem: np.load(file, mmap_mode="r") for file in Path(folder).glob("*.npy")}
+    files = sorted(Path(folder).glob("*.npy"))
+    arrays = {file.stem: np.load(file, mmap_mode="r") for file in files}
+    learns = np.array(arrays.pop("learns"))
     if not arrays:
-        return Basis(plan, None)
+        return Basis(plan, learns, None)
     facts = [arrays.pop(name) for name in _FACTS]
-    return Basis(plan, Neighbours(arrays, *facts))
+    return Basis(plan, learns, Neighbours(arrays, *facts))
+
+
+def announce_passes(subject: Subject, folder: StrPath) -> None:
+    """What the feature jobs will cost, which is known only once `auto` is settled."""
+    plan, data = read_basis(folder).plan, subject.inputs("test")
+    passes = Measurer(subject, data, plan).most_passes(first_inputs(data))
+    prima = f"{plan.prima} PRIMA" if plan.prima else "no PRIMA mutants"
+    logger.warning("Ranking takes up to %s model passes an input (%s).", f"{passes:,}", prima)
 
 
 def plan_for(subject: Subject, config: FeatureConfig, mutants: list[str]) -> Plan:
@@ -57,11 +73,37 @@ def plan_for(subject: Subject, config: FeatureConfig, mutants: list[str]) -> Pla
     return make_plan(config, spec.data.modality, products, mutants, derive_seed(spec.seed, "rank"))
 
 
-def _labelled(subject: Subject, most: int | None) -> list[Dataset]:
-    """The inputs that the ranker learns from, and a sample of the training inputs."""
+def _learners(subject: Subject) -> np.ndarray:
+    """A copy of a ranked input would hand the ranker that input's label, so it is left out."""
     split = learning_split(subject.spec.data)
     data = subject.dataset(split)
-    parts = [data.take(learning_rows(subject.spec, subject.task, data, split))]
+    learns = learning_rows(subject.spec, subject.task, data, split)
+    if not learns.any():
+        return learns
+    keys = _keys(data)
+    ranked = keys[~learns] if split == "test" else _keys(subject.inputs("test"))
+    copies = learns & np.isin(keys, ranked)
+    if copies.any():
+        logger.warning(
+            "%d of the %d inputs meant to teach the ranker equal ranked inputs, and are left out. "
+            "To use them, remove the duplicates from data.%s.",
+            copies.sum(),
+            learns.sum(),
+            split,
+        )
+    return learns & ~copies
+
+
+def _keys(data: Dataset) -> np.ndarray:
+    keys = np.empty(len(data), np.int64)
+    for rows, batch in read_batches(data):
+        keys[rows] = content_keys(batch)
+    return keys
+
+
+def _labelled(subject: Subject, learns: np.ndarray, most: int | None) -> list[Dataset]:
+    """The inputs that the ranker learns from, and a sample of the training inputs."""
+    parts = [subject.dataset(learning_split(subject.spec.data)).take(learns)]
     if subject.spec.data.train and (train := subject.dataset("train")).labels is not None:
         rows = np.flatnonzero(subject.task.is_labelled(train.labels))
         rng = np.random.default_rng(derive_seed(subject.spec.seed, "neighbours"))

@@ -13,7 +13,7 @@ from mutamorph.failures.outcomes import Criteria
 from mutamorph.files import StrPath
 from mutamorph.prioritize.basis import Basis
 from mutamorph.prioritize.measuring import Measured, Measurer
-from mutamorph.prioritize.roles import blocks_of, draw_followups, learning_rows
+from mutamorph.prioritize.roles import blocks_of, draw_followups, learning_split
 from mutamorph.progress import progress
 from mutamorph.relations.followups import Followups
 from mutamorph.seeding import derive_seed
@@ -52,7 +52,9 @@ def write_features(
         pairs.table(measurer, basis, rows) for rows in progress(blocks, "features", unit="block")
     ]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"source": []})
-    learns = learning_rows(subject.spec, subject.task, data, split)
+    learns = (
+        basis.learns if split == learning_split(subject.spec.data) else np.zeros(len(data), bool)
+    )
     notes = {"task": subject.task.name, "passes": measurer.passes, **basis.plan.model_dump()}
     write_table(
         path, table.assign(split=split, learns=learns[table["source"].to_numpy(int)]), notes
@@ -146,6 +148,5 @@ def _described(
             "name": data.names[sources],
             **({"text": data.items[sources]} if data.modality == "text" else {}),
             "prediction": shown,
-            "key": measured.keys,
         }
     )

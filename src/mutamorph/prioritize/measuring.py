@@ -113,6 +113,16 @@ class Measurer:
                 columns |= _arrays(prefixed(f"neighbours.{space}", found))
         return pd.DataFrame(columns)
 
+    def most_passes(self, batch: Batch) -> int:
+        """For an input of this batch. Image mutants that change nothing make it fewer."""
+        plan = self.plan
+        families = [
+            *(self.view.slight_changes(batch) if "relations" in plan.groups else ()),
+            *(self.view.mutants(batch) if plan.prima else ()),
+        ]
+        mutants = len(MODEL_RULES) * plan.model_mutants + len(plan.own_mutants)
+        return 1 + mutants + sum(variants.count for _, variants in families)
+
     def _columns(self, batches: list[Batch], scores: Tensor) -> dict[str, np.ndarray]:
         clean = self._outputs(scores)
         columns = _arrays(

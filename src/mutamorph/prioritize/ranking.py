@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from mutamorph.config.ranking import RankerConfig
-from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath
 from mutamorph.prioritize import columns
 from mutamorph.prioritize.metrics import MEASURES, order_by, quality, random_quality
@@ -61,7 +60,6 @@ def write_ranking(
     # From here on, labels of ranked inputs exist only in `gains`, which no ranker is given.
     gains = ranked.pop("error").to_numpy()
     is_source = (ranked["relation"] == "").to_numpy()
-    _refuse_overlap(learning.learning_sources, ranked[is_source], test.table["learns"].any())
     scores, qualities, curves = np.zeros(len(ranked)), [], []
     for pool, rows in {"sources": is_source, "followups": ~is_source}.items():
         if not rows.any():
@@ -115,23 +113,6 @@ def _valid(table: pd.DataFrame, threshold: float | None, ranker: Ranker) -> pd.D
     passes = table["validity"] <= (np.inf if threshold is None else threshold)
     kept = table[(table["relation"] == "") | passes].sort_values("source", kind="stable")
     return kept.assign(**{"source.doubt": kept["source"].map(doubts)})
-
-
-def _refuse_overlap(learning: pd.DataFrame, ranked: pd.DataFrame, is_halved: bool) -> None:
-    """Equal rows may occur by chance in a table; nearly all of them means one set given twice."""
-    shared = ranked["key"].isin(learning["key"]).sum()
-    if not is_halved and shared == len(ranked) == len(learning) == ranked["key"].nunique():
-        raise MutamorphError(
-            "data.validation holds the same inputs as data.test, so the ranker would learn the "
-            "answers. Use other inputs, or remove data.validation to have the test set halved."
-        )
-    if shared > len(ranked) / 20:
-        logger.warning(
-            "%d of the %d ranked inputs also occur among those that the ranker learnt from, "
-            "which flatters its quality. Remove the duplicates.",
-            shared,
-            len(ranked),
-        )
 
 
 def baselines(

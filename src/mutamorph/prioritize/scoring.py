@@ -11,7 +11,7 @@ from mutamorph.prioritize.basis import read_basis, write_basis
 from mutamorph.prioritize.features import source_features
 from mutamorph.prioritize.ranker import Ranker
 from mutamorph.prioritize.ranking import write_queue
-from mutamorph.prioritize.roles import learning_rows, learning_split
+from mutamorph.prioritize.roles import learning_split
 from mutamorph.subjects.dataset import Dataset
 from mutamorph.subjects.formats.tabular import with_columns
 from mutamorph.subjects.splits import read_part
@@ -58,7 +58,7 @@ def build_ranker(subject: Subject, config: RankingConfig, folder: StrPath, seed:
     write_basis(subject, config.measuring, [], Path(folder, _BASIS))
     basis, split = read_basis(Path(folder, _BASIS)), learning_split(subject.spec.data)
     data, task = subject.dataset(split), subject.task
-    rows = np.flatnonzero(learning_rows(subject.spec, task, data, split))
+    rows = np.flatnonzero(basis.learns)
     table, _ = source_features(subject, data, basis, rows if len(rows) else np.arange(1))
     table = table[: len(rows)].assign(error=np.nan)
     if data.labels is not None and len(rows):
