@@ -73,6 +73,13 @@ def test_a_table_of_files_and_labels(tmp_path, text):
     assert label_names(data) == ["cat", None, "dog"]
 
 
+def test_letter_case_and_the_form_of_an_accent_do_not_matter_in_a_table(tmp_path):
+    save_pictures(tmp_path, ["\u00e9.png", "a.png", "b.png"])
+    rows = "file,label\ne\u0301.png,cat\na.png,CAT\nb.png,cat\n"
+    (tmp_path / "t.csv").write_text(rows, "utf-8")
+    assert label_names(read("table", tmp_path / "t.csv")) == ["cat"] * 3
+
+
 def test_tables_for_the_other_tasks(tmp_path):
     save_pictures(tmp_path, ["a.png", "b.png"])
     columns = {"file": ["a.png", "b.png"], "labels": [["x", "y"], []], "x": [1, 0], "y": [1.0, 0.0]}

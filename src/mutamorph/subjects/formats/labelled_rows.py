@@ -1,6 +1,7 @@
 """Tables with a row an input: their label columns, and those that list image files."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -92,9 +93,12 @@ def read_udacity(request: Request) -> Dataset:
 
 
 def _listed_images(names: pd.Series, folder: Path, path: Path) -> Dataset:
-    images = image_files(folder, names.tolist(), files=[path])
-    for line, name, file in zip(names.index, names, images.items, strict=True):
-        if not file.is_file():
+    found = []
+    for line, name in names.items():
+        # macOS and other systems store an accent in different ways.
+        spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+        found.append(next((each for each in spellings if (folder / each).is_file()), ""))
+        if not found[-1]:
             raise MutamorphError(
                 f"{path}, line {line}: '{name}' is no file in {folder.resolve()}. Correct the "
                 "row, or set data.images to the folder."
@@ -104,7 +108,7 @@ def _listed_images(names: pd.Series, folder: Path, path: Path) -> Dataset:
             f"{path}, line {repeated.index[0]}: '{repeated.iloc[0]}' is listed twice. Keep one "
             "row; several labels go in one cell, as `cat;dog`."
         )
-    return images
+    return image_files(folder, found, files=[path])
 
 
 def _whole_numbers(cells: pd.Series) -> pd.Series:

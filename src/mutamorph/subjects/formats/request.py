@@ -2,7 +2,9 @@
 
 import gzip
 import os
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,16 +82,18 @@ def labels_from_names(names: Sequence[str], task: str, origin: Path) -> dict[str
             ) from None
     if task == "multilabel":
         return labels_from_sets([[name] if name else [] for name in names])
-    classes = sorted(set(names) - {""})
-    index = {name: position for position, name in enumerate(classes)} | {"": NO_CLASS}
-    return {"labels": np.array([index[name] for name in names], np.int64), "classes": classes}
+    classes, index = _classes_among(name for name in names if name)
+    labels = np.array([index.get(name, NO_CLASS) for name in names], np.int64)
+    return {"labels": labels, "classes": classes}
 
 
 def labels_from_sets(
     sets: Sequence[Collection[str]], classes: list[str] | None = None
 ) -> dict[str, Any]:
-    classes = classes or sorted({name for names in sets for name in names})
-    index = {name: position for position, name in enumerate(classes)}
+    if classes:
+        index = {name: position for position, name in enumerate(classes)}
+    else:
+        classes, index = _classes_among(name for names in sets for name in names)
     labels = np.zeros((len(sets), len(classes)), bool)
     for row, names in enumerate(sets):
         labels[row, [index[name] for name in names]] = True
@@ -113,6 +117,17 @@ def labels_from_array(values: np.ndarray, task: str, origin: Path | str) -> dict
     numbers = np.unique(rows[rows >= 0]).astype(np.int64)
     labels = np.where(rows[:, 0] < 0, NO_CLASS, np.searchsorted(numbers, rows[:, 0]))
     return {"labels": labels, "classes": [str(number) for number in numbers]}
+
+
+def _classes_among(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+    """`Cat` and `cat` are one class, spelt the commoner way; the letters `A` and `a` are two."""
+    usual: dict[str, str] = {}
+    spelling = {}
+    for name, _ in Counter(names).most_common():
+        key = unicodedata.normalize("NFKC", name).casefold() if len(name) > 1 else name
+        spelling[name] = usual.setdefault(key, name)
+    positions = {name: position for position, name in enumerate(sorted(usual.values()))}
+    return list(positions), {name: positions[chosen] for name, chosen in spelling.items()}
 
 
 def _is_litter(name: str) -> bool:
