@@ -1,4 +1,4 @@
-"""The Parquet files of one shard, a row group for each block of sources. It loads no torch.
+"""The Parquet files of one shard, written a block of sources at a time. It loads no torch.
 
 The manifest has a row for each source and node. The measurements have a row for each distinct
 follow-up, in the manifest's order, and so need no key.
@@ -6,6 +6,7 @@ follow-up, in the manifest's order, and so need no key.
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,19 @@ def write_measurements(
 
 def read_grids(manifest: StrPath, path: StrPath) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields `(sources, grid)`, with a value in every cell."""
-    shape = read_notes(path)["shape"]
-    for (sources, same_as), block in zip(read_manifest(manifest), _row_groups(path), strict=True):
-        values = block[0].to_numpy().reshape(-1, *shape)
+    shape, groups = read_notes(path)["shape"], _row_groups(path)
+    for sources, same_as in read_manifest(manifest):
         positions = distinct_cells(same_as).cumsum().reshape(same_as.shape) - 1
-        yield sources, values[spread(positions, same_as)]
+        block = _next_block(groups, (positions.max() + 1) * prod(shape))
+        yield sources, block[0].to_numpy().reshape(-1, *shape)[spread(positions, same_as)]
+
+
+def _next_block(groups: Iterator[pa.Table], rows: int) -> pa.Table:
+    """A block starts a row group, but Parquet may have cut it into several."""
+    parts = [next(groups)]
+    while sum(map(len, parts)) < rows:
+        parts.append(next(groups))
+    return pa.concat_tables(parts)
 
 
 def _row_groups(path: StrPath) -> Iterator[pa.Table]:

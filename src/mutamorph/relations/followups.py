@@ -14,8 +14,9 @@ from mutamorph.subjects.batches import Batch, Stream, read_batches, regroup, tak
 from mutamorph.subjects.dataset import Dataset
 from mutamorph.subjects.splits import read_split
 
-# Sources times composites handled at once. It bounds the masks and the results in memory.
-_MOST_CELLS = 2**21
+# Sources times composites handled at once. It bounds the masks and the results in memory,
+# and keeps a block's manifest within one Parquet row group.
+_MOST_CELLS = 2**19
 
 
 class Followups:
