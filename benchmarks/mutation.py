@@ -12,6 +12,7 @@ import torch
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, TensorDataset
 
+from benchmarks.harness import cpu_seconds, print_table
 from benchmarks.mutation_lab import Lab
 from mutamorph.config.mutation import KillingConfig
 from mutamorph.config.training import TrainingConfig
@@ -29,9 +30,7 @@ TRIALS = 4000
 def seconds(work: Callable[[], object]) -> float:
     """CPU time, which on a GPU would miss the device's work."""
     if device().type == "cpu":
-        start = time.process_time()
-        work()
-        return time.process_time() - start
+        return cpu_seconds(work)
     start = time.perf_counter()
     work()
     torch.cuda.synchronize()
@@ -71,7 +70,7 @@ def training_times(lab: Lab, source: str, batch_size: int, count: int) -> list[f
 def false_kills(lab: Lab, trials: int) -> None:
     errors = measure_judges(lab.subject, lab.originals())["test"]
     random = np.random.default_rng(0)
-    print("| Suite | Judges a side | GLM | Wilcoxon |\n| --- | --- | --- | --- |")
+    table = []
     for suite, rows in {"test": slice(None), "weak": lab.weak}.items():
         totals = errors[:, rows].sum(1, keepdims=True)
         for judges in (5, 10, 20):
@@ -80,7 +79,8 @@ def false_kills(lab: Lab, trials: int) -> None:
                 np.mean([judge(draw[:judges], draw[judges:], killing).killed for draw in draws])
                 for killing in (KillingConfig(), KillingConfig(test="wilcoxon"))
             ]
-            print(f"| {suite} | {judges} | {rates[0]:.1%} | {rates[1]:.1%} |")
+            table.append([suite, judges, *(f"{rate:.1%}" for rate in rates)])
+    print_table(["Suite", "Judges a side", "GLM", "Wilcoxon"], table)
 
 
 def main() -> None:
@@ -89,13 +89,13 @@ def main() -> None:
     quick = parser.parse_args().quick
     lab = Lab("quick" if quick else "mnist")
     print(f"Milliseconds an instance and epoch, on the {device().type}:\n")
-    print("| Network | Batch | Plain loop | One at a time | Stacked |")
-    print("| --- | --- | --- | --- | --- |")
+    table = []
     for network, batch_size in [("small_cnn", 32), ("small_cnn", 64), ("lenet5", 64)]:
         times = training_times(lab, f"builtin:{network}", batch_size, 2 if quick else INSTANCES)
         cells = [f"{1000 * each:.0f} ({times[0] / each:.1f}x)" for each in times]
-        print(f"| {network} | {batch_size} | {' | '.join(cells)} |", flush=True)
-    print("\nKills of a fault-free retraining:\n")
+        table.append([network, batch_size, *cells])
+    print_table(["Network", "Batch", "Plain loop", "One at a time", "Stacked"], table)
+    print("Kills of a fault-free retraining:\n")
     false_kills(lab, 100 if quick else TRIALS)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from benchmarks.harness import print_table, real_data
 from mutamorph.config.mutation import MutationConfig
 from mutamorph.config.subjects import DataSpec
 from mutamorph.config.training import TrainingConfig
@@ -173,7 +174,7 @@ class Lab:
 
     def _write_splits(self) -> None:
         """Class k keeps 100 - 5k percent of its training images, so that there are rare classes."""
-        source = str(Path(os.environ["MUTAMORPH_TEST_DATA"]) / self.size.folder)
+        source = str(real_data() / self.size.folder)
         spec = DataSpec.model_validate({"data": {"format": "idx", "test": source, "train": source}})
         pool, test = read_split(spec, "train"), read_split(spec, "test")
         assert pool.labels is not None
@@ -209,15 +210,15 @@ def main() -> None:
     print(f"Weak set: {len(lab.weak)} inputs.\n")
     lab.guides(CONTROL)
     lab.originals()
-    print("| Operator | Killability | Weak set's score | Target |\n| --- | --- | --- | --- |")
+    rows = []
     for operator, search in lab.plan.searches.items():
         score = analysis.score(search, analysis.kills("weak"))
         if target := analysis.target(search, ("train", "weak")):
             lab.guides(target)
         weak = "" if score is None else f"{score:.0%}"
-        row = [operator, f"{analysis.killability(search):.0%}", weak, target or "none"]
-        print(f"| {' | '.join(row)} |", flush=True)
-    print(f"\n{len(analysis.tried)} configurations, {time.process_time():.0f} CPU-seconds.")
+        rows.append([operator, f"{analysis.killability(search):.0%}", weak, target or "none"])
+    print_table(["Operator", "Killability", "Weak set's score", "Target"], rows)
+    print(f"{len(analysis.tried)} configurations, {time.process_time():.0f} CPU-seconds.")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_scores_count_only_what_the_training_data_kills(tmp_path):
     assert len(mutants) - 1 <= most_configurations(PLAN, 3)
 
     page = section(tmp_path)
-    assert "mutation score is 67%" in page.findings[0]
+    assert "mutation score is 66.7%" in page.findings[0]
     missed = next(block.rows for block in page.blocks if isinstance(block, Table))
     assert "c has lost its activation" in missed.Fault.tolist()
     assert set(missed["Test set"]) == {"misses"} and set(missed["Training data"]) == {"kills"}

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from mutamorph.mutation.mutants import CONTROL
 from mutamorph.mutation.qualities import TRIVIAL
 from mutamorph.report.blocks import Block, Chart, Section, Table, Text
+from mutamorph.report.words import percent
 from mutamorph.tables import read_notes, read_table
 
 _MOST_BARS = 24
@@ -40,10 +41,12 @@ def section(folder: Path) -> Section:
     if any(control[f"killed_{suite}"] for suite in notes["inputs"]):
         advice.append(
             "A suite killed the fault-free control, as chance does about once in 30 times. "
-            "Raise mutation.judges before you trust a kill with a small effect."
+            "Raise `mutation.judges` before you trust a kill with a small effect."
         )
     if notes["score"] is None:
-        advice.append("Name harsher faults in mutation.operators, or set mutation.search: full.")
+        advice.append(
+            "Name harsher faults in `mutation.operators`, or set `mutation.search: full`."
+        )
     return Section("Mutation analysis", findings, blocks, advice)
 
 
@@ -52,8 +55,8 @@ def _findings(notes: dict[str, Any], killable: pd.DataFrame, missed: pd.DataFram
         return ["There is no mutation score: no injected fault clearly harms the model."]
     findings = [
         f"The test set notices {len(killable) - len(missed)} of {len(killable)} harmful training "
-        f"faults. Its mutation score is {notes['score']:.0%}, and that of its weak part "
-        f"{notes['weak_score']:.0%}."
+        f"faults: its mutation score is {percent(notes['score'])}.",
+        f"Its easiest inputs alone, the weak set, score {percent(notes['weak_score'])}.",
     ]
     if len(missed):
         findings.append(f"The worst fault that it misses: {missed.fault.iloc[0]}.")
@@ -103,7 +106,7 @@ def _error_name(notes: dict[str, Any]) -> str:
 
 
 def _error_text(error: float, notes: dict[str, Any]) -> str:
-    return f"{error:.3g}" if notes["task"] == "regression" else f"{error:.1%}"
+    return f"{error:.3g}" if notes["task"] == "regression" else percent(error)
 
 
 def _score_chart(operators: pd.DataFrame) -> Figure:

@@ -15,8 +15,8 @@ from mutamorph.subjects.batches import device, take
 from mutamorph.subjects.losses import loss_function
 from mutamorph.subjects.networks.head import Headed
 from mutamorph.subjects.subject import Subject, first_inputs
-from mutamorph.subjects.supervised import _as_features as as_features
 from mutamorph.subjects.supervised import (
+    as_features,
     prepared_in_order,
     save_model,
     train_subject,

@@ -69,8 +69,8 @@ def train(
     if isinstance(networks[0], Headed):
         # The backbone is frozen, so each input passes through it once.
         forward = networks[0].from_features
-        examples = [_as_features(networks[0], own) for own in examples]
-        validation = validation and _as_features(networks[0], validation)
+        examples = [as_features(networks[0], own) for own in examples]
+        validation = validation and as_features(networks[0], validation)
         for network, own in zip(networks, examples, strict=True):
             features = own.inputs(np.arange(len(own)))
             cast(Headed, network).standardise(
@@ -80,7 +80,7 @@ def train(
     return fit(networks, examples, recipe, loss, seeds, validation, forward)
 
 
-def _as_features(network: Headed, examples: Examples) -> Examples:
+def as_features(network: Headed, examples: Examples) -> Examples:
     parts = np.array_split(np.arange(len(examples)), -(-len(examples) // 64))
     stream = ((rows, examples.inputs(rows)) for rows in progress(parts, "backbone features"))
     features = in_id_order(infer(stream, lambda inputs: inputs, network.backbone)).to(device())
