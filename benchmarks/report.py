@@ -1,15 +1,15 @@
 """The report's size and time on large studies, its intervals' coverage, and the PNG export."""
 
 import argparse
-import os
 import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import ImageEnhance
 
+from benchmarks.harness import cpu_seconds, print_table, real_data
 from mutamorph.config.root import Config
 from mutamorph.failures.judge import write_tables
 from mutamorph.failures.outcomes import Shard
@@ -28,10 +28,8 @@ FAILURE_RATE = 0.3
 DRAWS = 2000
 
 
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.process_time()
-    work(*arguments)
-    return time.process_time() - start
+def seconds(work: Callable[..., object], *arguments: object) -> str:
+    return f"{cpu_seconds(partial(work, *arguments)):.1f} s"
 
 
 def config_of(data: dict) -> Config:
@@ -53,7 +51,7 @@ def invent_predictions(followups: Followups, classes: int, path: Path, seed: int
     write_measurements(path, "prediction", blocks, notes)
 
 
-def size_row(folder: Path, config: Config, classes: int, copies: list[int]) -> str:
+def size_row(folder: Path, config: Config, classes: int, copies: list[int]) -> list[str]:
     data, relations = read_split(config.data_spec("s"), "test"), config.relations_of("s")
     followups = Followups(data, relations, 0)
     shard, baseline = Shard(folder / "manifest", folder / "predictions"), folder / "baseline"
@@ -69,17 +67,15 @@ def size_row(folder: Path, config: Config, classes: int, copies: list[int]) -> s
         seconds(compare_models, judged, data, [shard], [baseline], folder / "baselines/old"),
     )
     cells = [folder.name, f"{len(data):,}", f"{read_table(judged)['failures'].sum():,}"]
-    cells += [f"{taken:.1f} s" for taken in times]
+    cells += times
     entry = {"name": folder.name, "kind": "subject", "sections": [["failures"]], "skipped": []}
     for subjects in copies:
         taken = seconds(write_report, folder.parent, [entry] * subjects)
-        cells.append(
-            f"{(folder.parent / 'report.html').stat().st_size / 1e6:.1f} MB, {taken:.1f} s"
-        )
-    return f"| {' | '.join(cells)} |"
+        cells.append(f"{(folder.parent / 'report.html').stat().st_size / 1e6:.1f} MB, {taken}")
+    return cells
 
 
-def coverage_rows(results: Path, draws: int) -> list[str]:
+def coverage_rows(results: Path, draws: int) -> list[list[str]]:
     """Samples a finished study's sources, whose own failure rate is then the truth."""
     failures = read_table(results / "sources.parquet")["failures"].to_numpy()
     relations = len(read_table(results / "relations.parquet"))
@@ -89,11 +85,11 @@ def coverage_rows(results: Path, draws: int) -> list[str]:
         ours = [mean_share(sample / relations) for sample in samples]
         by_pair = [proportion(sample.sum(), size * relations) for sample in samples]
         held = [np.mean([r.low <= truth <= r.high for r in rates]) for rates in (ours, by_pair)]
-        rows.append(f"| {size:,} | {held[0]:.1%} | {held[1]:.1%} |")
+        rows.append([f"{size:,}", f"{held[0]:.1%}", f"{held[1]:.1%}"])
     return rows
 
 
-def export_row(name: str, config: Config, folder: Path) -> str:
+def export_row(name: str, config: Config, folder: Path) -> list[str]:
     spec = config.data_spec("s")
 
     def pillow_loop() -> None:
@@ -105,7 +101,7 @@ def export_row(name: str, config: Config, folder: Path) -> str:
 
     loop = seconds(pillow_loop)
     ours = seconds(export_followups, spec, config.relations_of("s"), "31", f"{folder}-ours")
-    return f"| {name} | {ours:.1f} s | {loop:.1f} s |"
+    return [name, ours, loop]
 
 
 def main() -> None:
@@ -113,24 +109,27 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a run of seconds")
     parser.add_argument("--results", type=Path, help="a subject's results, such as results/mnist")
     options = parser.parse_args()
-    real, limit = os.environ["MUTAMORPH_TEST_DATA"], 20 if options.quick else None
+    real, limit = real_data(), 20 if options.quick else None
     digits = config_of({"format": "idx", "test": f"{real}/mnist", "limit": limit})
     photos = config_of(
         {"format": "folder", "test": f"{real}/imagenet-sample/images", "limit": limit}
     )
     copies = [1, 2] if options.quick else [1, 5, 50]
     with tempfile.TemporaryDirectory() as scratch:
-        pages = " | ".join(f"Page of {subjects}" for subjects in copies)
-        print(f"| Inputs | Sources | Failures | Gallery | Comparison | {pages} |")
-        print("| --- " * (5 + len(copies)) + "|")
-        print(size_row(Path(scratch, "digits"), digits, 10, copies))
-        print(size_row(Path(scratch, "photos"), photos, 1000, copies))
-        print("\n| Export of 31 | mutamorph | Pillow loop |\n| --- | --- | --- |")
-        print(export_row("digits", digits, Path(scratch, "a")))
-        print(export_row("photos", photos, Path(scratch, "b")))
+        pages = [f"Page of {subjects}" for subjects in copies]
+        sizes = [
+            size_row(Path(scratch, "digits"), digits, 10, copies),
+            size_row(Path(scratch, "photos"), photos, 1000, copies),
+        ]
+        print_table(["Inputs", "Sources", "Failures", "Gallery", "Comparison", *pages], sizes)
+        exports = [
+            export_row("digits", digits, Path(scratch, "a")),
+            export_row("photos", photos, Path(scratch, "b")),
+        ]
+        print_table(["Export of 31", "mutamorph", "Pillow loop"], exports)
     if options.results:
-        print("\n| Sources | Covered, by source | Covered, by pair |\n| --- | --- | --- |")
-        print(*coverage_rows(options.results, DRAWS // (10 if options.quick else 1)), sep="\n")
+        rows = coverage_rows(options.results, DRAWS // (10 if options.quick else 1))
+        print_table(["Sources", "Covered, by source", "Covered, by pair"], rows)
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def test_every_task_with_and_without_labels_and_failures(tmp_path, task, is_labe
     write_report(tmp_path, [study.plan])
     page, findings = ((tmp_path / file).read_text() for file in ("report.html", "findings.txt"))
     assert ("accuracy is unknown" in findings) != is_labelled
-    assert ("No small change altered" in findings) == (use != HARSH) == ('class="pair"' not in page)
+    assert ("No small change alters" in findings) == (use != HARSH) == ('class="pair"' not in page)
     if "near chance" in findings:
         assert page.index("near chance") < page.index('<p class="headline">')
 

@@ -46,7 +46,7 @@ def test_the_sample_is_stratified_blind_and_the_same_for_any_shards(study, tmp_p
     table, section = answers(study, folder)
     assert list(table.groupby(["strength", "accepted"]).size()) == [6] * 4
     assert table["accepted"].diff().sum() > 5
-    assert "on 0 of 24 answers" in section.findings[0]
+    assert "on 0 of 24 answers" in section.findings[1]
     relations = study.table("relations")
     assert table.query("accepted")["weight"].sum() == pytest.approx(relations["valid"].sum())
     whole = export(Study(tmp_path / "whole", toy_subject(tmp_path), 170, shards=1), name="other")
@@ -60,9 +60,9 @@ def test_a_full_sample_gives_the_true_error_rate_and_survives_a_new_threshold(st
     table, section = answers(study, folder)
     study.judge(135)
     truth = 1 - study.table("relations")["valid"].sum() / accepted
-    assert 0.1 < truth < 0.9 and f"accepts, {truth:.1%}" in section.findings[1]
+    assert 0.1 < truth < 0.9 and f"accepts, {truth:.1%}" in section.findings[0]
     assert "Raise `validity.false_alarm`" in section.advice[0]
-    assert f"on 0 of {len(table)} answers" in answers(study, folder)[1].findings[0]
+    assert f"on 0 of {len(table)} answers" in answers(study, folder)[1].findings[1]
 
 
 def test_weights_undo_the_stratification():

@@ -55,6 +55,9 @@ rule export_followups:
 rule human_check:
     input:
         expand("results/{subject}/human_check.txt", subject=VALIDATED),
+    message:
+        "Human check: samples for "
+        + (", ".join(VALIDATED) or "no subject, as none has a validator")
 
 
 rule export_sample:

@@ -72,16 +72,17 @@ class _Study:
         if not self.valid:
             return [f"{opening} The validator rejected every follow-up, so nothing was tested."]
         followups = count(self.pairs, "follow-up")
+        expects = any(relation["expect"] for relation in self.notes["relations"]["use"])
+        change = f"small change {'gets an unexpected' if expects else 'alters the'} answer"
         if not self.failing:
             return [
-                f"{opening} No small change altered the answer for any of the {inputs}.",
+                f"{opening} No {change} for any of the {inputs}.",
                 f"None of {followups} failed. Up to {percent(self.fragile.high)} of similar "
                 "inputs still could (95% confidence).",
             ]
         worst = self.relations.iloc[0]
         return [
-            f"{opening} A small change gives an inconsistent answer for {self.failing:,} of the "
-            f"{inputs}.",
+            f"{opening} A {change} for {self.failing:,} of the {inputs}.",
             f"Of {followups}, {with_interval(self.overall)} fail. The worst relation is "
             f"{worst['relation']}, at {percent(worst['failure_rate'])}.",
         ]
@@ -112,15 +113,21 @@ class _Study:
     def worst(self) -> list[Bars]:
         if not self.failing:
             return []
-        relations = self.relations[self.relations["failures"] > 0].head(_MOST_BARS)
+        # The worst composites are mostly one another's variations, so single relations get room.
+        failing = self.relations[self.relations["failures"] > 0]
+        singles = failing[failing["strength"] == 1].index[:2]
+        others = failing.index.drop(singles)[: _MOST_BARS - len(singles)]
+        relations = failing[failing.index.isin([*singles, *others])]
+        among = f"the worst of {count(len(self.relations), 'relation')}"
+        if not relations.index.equals(failing.index[:_MOST_BARS]):
+            among += " and the worst single ones"
         groups = [(name, rate) for name, rate in self.groups if rate.value][:_MOST_BARS]
         ranges = self.notes["task"] == "regression"
         return [
             Bars(
                 "Worst relations",
                 self._rates(relations),
-                f"Share of inputs that fail. The worst of {count(len(self.relations), 'relation')} "
-                "may do a little better on new inputs.",
+                f"Share of inputs that fail, for {among}.",
             ),
             Bars(
                 "Worst ranges" if ranges else "Worst classes",

@@ -10,6 +10,8 @@ from mutamorph.report.words import count, with_interval
 from mutamorph.tables import read_notes, read_table
 
 _TITLE = "Human check"
+# The share of all follow-ups that may be misjudged before it calls for advice.
+_HARMLESS = 0.01
 
 
 def section(folder: Path) -> Section:
@@ -26,20 +28,21 @@ def section(folder: Path) -> Section:
         finding = f"None of the {count(notes['sampled'], 'sampled follow-up')} has an answer yet."
         return Section(_TITLE, [finding], advice=[advice], warnings=warnings)
     pairs["wrong"] = pairs["valid"] != pairs["accepted"]
-    findings = [
-        f"The validator differs from the sheet on {pairs['wrong'].sum():,} of "
-        f"{count(len(pairs), 'answer')} ({notes['sampled']:,} were sampled)."
-    ]
-    advice = []
+    rates, advice = [], []
     for accepted, verb, truth, remedy in (
         (True, "accepts", "invalid", "Raise `validity.false_alarm`, or use milder relations"),
         (False, "rejects", "valid", "Lower `validity.false_alarm`"),
     ):
         if len(part := pairs[pairs["accepted"] == accepted]):
             rate = error_rate(part)
-            findings.append(f"Of the follow-ups that it {verb}, {with_interval(rate)} are {truth}.")
-            if rate.low > 0.05:
-                advice.append(f"{remedy}: many follow-ups that the validator {verb} are {truth}.")
+            rates.append(f"Of what the validator {verb}, {with_interval(rate)} is {truth}.")
+            if rate.low * part["weight"].sum() / pairs["weight"].sum() > _HARMLESS:
+                advice.append(f"{remedy}: the validator {verb} many {truth} follow-ups.")
+    findings = [
+        " ".join(rates),
+        f"It differs from the sheet on {pairs['wrong'].sum():,} of {count(len(pairs), 'answer')} "
+        f"({notes['sampled']:,} were sampled).",
+    ]
     return Section(_TITLE, findings, _blocks(pairs), advice, warnings)
 
 
