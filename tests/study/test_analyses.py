@@ -108,6 +108,8 @@ def test_correlations_are_scipys():
     pairs = table[table["strength"] == 2]
     expected = spearmanr(pairs["delta_m_dfr"], pairs["dfr_best"])
     assert correlations(table).iloc[0, 2:].tolist() == pytest.approx([6, *expected])
+    perfect = pairs[:4].assign(dfr_best=pairs["delta_m_dfr"])
+    assert correlations(perfect).iloc[0, 3:].tolist() == pytest.approx([1, 2 / 24])
 
 
 @given(studies)

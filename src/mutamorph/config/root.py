@@ -74,6 +74,7 @@ class Config(Section):
         for name, uses in Counter(name.casefold() for name in names).items():
             if uses > 1:
                 raise ValueError(f"the name '{name}' is used twice under results/. Rename one")
+        self.study.check_subjects(list(self.subjects))
         self.mutation.check_subjects(list(self.subjects))
         self.review.check_subjects(self.subjects)
         return self

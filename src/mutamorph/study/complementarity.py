@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import gammaln, stdtr
 
 from mutamorph.failures.outcomes import Shard
 from mutamorph.study.evidence import Evidence
@@ -67,7 +67,13 @@ def correlations(table: pd.DataFrame) -> pd.DataFrame:
             rho = p_value = np.nan
             if len(pairs) >= _FEWEST_SETS:
                 # Equal gains must tie, whatever the order in which their means were summed.
-                rho, freedom = pairs.round(12).corr("spearman").iloc[0, 1], len(pairs) - 2
-                p_value = 2 * stdtr(freedom, -abs(rho) * (freedom / max(1 - rho**2, 1e-300)) ** 0.5)
+                rho = pairs.round(12).corr("spearman").iloc[0, 1]
+                p_value = _p_value(rho, len(pairs))
             rows.append((strength, gain, len(pairs), rho, p_value))
     return pd.DataFrame(rows, columns=["strength", "gain", "sets", "spearman", "p_value"])
+
+
+def _p_value(rho: float, count: int) -> float:
+    """The t-test gives 0 for a perfect rho, which two of the orders reach by chance."""
+    t = abs(rho) * np.sqrt((count - 2) / max(1 - rho**2, 1e-300))
+    return float(np.maximum(2 * stdtr(count - 2, -t), 2 * np.exp(-gammaln(count + 1))))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mutamorph.config.relations import RelationsConfig
-from mutamorph.failures.judge import _regression as regression_task
+from mutamorph.failures.judge import regression_task
 from mutamorph.failures.outcomes import Criteria
 from mutamorph.subjects.batches import Stream, in_id_order, take
 from mutamorph.subjects.subject import Subject
