@@ -5,6 +5,7 @@ wildcard_constraints:
     baseline=one_of(CONFIG.review.baselines),
 
 
+# Rules that rebuild follow-ups take a GPU, as `generate` does: random draws differ by device.
 rule draw_gallery:
     input:
         data=lambda w: PLAN.downloads(w.subject),
@@ -21,6 +22,7 @@ rule draw_gallery:
     resources:
         mem_mb=growing(2000),
         runtime=growing(20),
+        gpu=GPU,
     params:
         settings=lambda w: settings("draw_gallery", **PLAN.followup_settings(w.subject)),
     message:
@@ -44,6 +46,7 @@ rule export_followups:
     resources:
         mem_mb=growing(2000),
         runtime=growing(lambda w: 15 + PLAN.count(w.subject) / 500),
+        gpu=GPU,
     params:
         settings=export_settings,
     message:
@@ -77,6 +80,7 @@ rule export_sample:
     resources:
         mem_mb=growing(2000),
         runtime=growing(30),
+        gpu=GPU,
     params:
         settings=sample_settings,
     message:
@@ -103,6 +107,7 @@ rule read_sheet:
     resources:
         mem_mb=growing(2000),
         runtime=growing(30),
+        gpu=GPU,
     params:
         settings=sheet_settings,
     message:

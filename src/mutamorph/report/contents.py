@@ -1,6 +1,6 @@
 """Which sections the report has, and its few lines for the terminal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ def read_entry(results: Path, planned: Mapping[str, Any]) -> Entry:
     return Entry(planned["name"], planned["kind"], sections, planned["skipped"])
 
 
-def plain_findings(entry: Entry) -> Sequence[str]:
+def plain_findings(entry: Entry) -> list[str]:
     lines = [f"Warning: {warning}" for warning in entry.warnings]
     lines += [finding for part in entry.sections for finding in entry.summary(part)]
     lines += [f"Skipped {stage}: {need}" for stage, need in entry.skipped]

@@ -24,6 +24,8 @@ def section(folder: Path) -> Verdict:
     if changes := read_notes(gallery)["changes"]:
         rows = pd.DataFrame(changes, columns=["Change of answer", "Inputs"])
         blocks.append(Table(rows, "The commonest changes, at each input's shortest failure."))
+    if study.notes["modality"] == "image":
+        blocks.append(Text(study.closer_look()))
     return Verdict(
         "Failures",
         study.findings(),
@@ -163,6 +165,12 @@ class _Study:
             "source fail together, so the intervals count sources, not pairs. "
             f"`results/{self.name}/failures.parquet` lists every failure."
         )
+
+    def closer_look(self) -> str:
+        target = f"results/{self.name}/followups/{self.relations['relation'].iloc[0]}"
+        check = " `mutamorph run human_check` exports a sample on which to check the validator."
+        export = f"`mutamorph run {target}` writes that relation's follow-ups as PNG files."
+        return export + check * self.notes["validated"]
 
     def details(self) -> list[Block]:
         if not self.failing:

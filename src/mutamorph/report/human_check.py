@@ -24,9 +24,9 @@ def section(folder: Path) -> Section:
             "whose inputs or relations have changed since the export."
         )
     if pairs.empty:
-        advice = f"Fill in `{notes['sheet']}`, save it as CSV under that name, and run again."
+        wanted = f"Fill in `{notes['sheet']}`, save it as CSV under that name, and run again."
         finding = f"None of the {count(notes['sampled'], 'sampled follow-up')} has an answer yet."
-        return Section(_TITLE, [finding], advice=[advice], warnings=warnings)
+        return Section(_TITLE, [finding], advice=[wanted], warnings=warnings)
     pairs["wrong"] = pairs["valid"] != pairs["accepted"]
     rates, advice = [], []
     for accepted, verb, truth, remedy in (

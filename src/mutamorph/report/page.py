@@ -31,7 +31,8 @@ def write_report(
     results: Path, planned: Sequence[Mapping[str, Any]], most_bytes: int = MOST_BYTES
 ) -> None:
     """Each entry gets an equal share of the bytes that those before it have left."""
-    page, findings, shown = _Page(), [], []
+    page, shown = _Page(), []
+    findings: list[str] = []
     left = most_bytes - _size(page.whole([], 0))
     with media.chart_style():
         for number, plan in enumerate(planned):
@@ -180,7 +181,7 @@ def _cell(value: Any) -> str:
         if isinstance(value, int | np.integer):
             return f"{value:,}"
         if isinstance(value, float | np.floating):
-            return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+            return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{value:.4g}"
     return words.clip(value, _MOST_CELL)
 
 
