@@ -1,5 +1,5 @@
 # For the rules that run no network.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - jinja2
