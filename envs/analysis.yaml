@@ -8,7 +8,6 @@ dependencies:
   - pandas>=2.2
   - pillow>=10.3
   - psutil
-  - py-xgboost-cpu>=3
   - pyarrow>=17
   - pydantic>=2.8
   - pyyaml
@@ -16,4 +15,5 @@ dependencies:
   - scipy>=1.13
   - sympy>=1.13
   - tqdm
+  - xgboost>=3
   - z3-solver

@@ -9,7 +9,6 @@ dependencies:
   - numpy>=2
   - pandas>=2.2
   - pillow>=10.3
-  - py-xgboost-cpu>=3
   - pyarrow>=17
   - pydantic>=2.8
   - pytorch>=2.9
@@ -19,3 +18,4 @@ dependencies:
   - scipy>=1.13
   - torchvision>=0.24
   - tqdm
+  - xgboost>=3

@@ -11,6 +11,7 @@ import pyarrow as pa
 from mutamorph.config.relations import MOST_COMPOSITES, RelationsConfig
 from mutamorph.errors import some
 from mutamorph.failures.clean import clean_performance
+from mutamorph.failures.distinct import distinct
 from mutamorph.failures.outcomes import Criteria, Outcomes, Shard
 from mutamorph.failures.shards import read_grids
 from mutamorph.subjects.classes import short_name, with_output_labels
@@ -134,12 +135,12 @@ class _Tally:
         types = self.task.fault_types(before, after)
         sides = [as_column(self.task, side) for side in (before, after)]
         append([outcomes.sources[rows], self.names.take(nodes), *sides, types])
-        self._types.append(np.unique(types << _NODE_BITS | nodes))
+        self._types.append(distinct(types << _NODE_BITS | nodes))
         if sum(map(len, self._types[1:])) > len(self._types[0]):
-            self._types = [np.unique(np.concatenate(self._types))]
+            self._types = [distinct(np.concatenate(self._types))]
 
     def write(self, path: Path) -> None:
-        types = np.unique(np.concatenate(self._types))
+        types = distinct(np.concatenate(self._types))
         count = len(self.valid_by_source)
         columns = {
             "relation": self.names,
@@ -150,5 +151,5 @@ class _Tally:
             "failure_rate": self.failures / count,
             "fault_types": np.bincount(types % 2**_NODE_BITS, minlength=self.tree.size),
         }
-        notes = {"fault_types": len(np.unique(types >> _NODE_BITS))}
+        notes = {"fault_types": len(distinct(types >> _NODE_BITS))}
         write_table(path, pa.table(columns).slice(1), notes)
