@@ -20,6 +20,11 @@ mutation:
     - {name: HLR, values: [0.003]}
     - {name: ACH, layers: [dense], values: [sigmoid]}
 
+evolve:
+  methods: [seeds, deepmetis, guided]
+  guided: {shortlist: 400}
+  deepmetis: {generations: 500}
+
 ranking:
   prima: {setting: full}
 

@@ -7,6 +7,7 @@ STAGE_SECTIONS = [
     ("study", "study", study_targets, None),
     ("rank", "ranking", rank_targets, rank_needs),
     ("evolve", "mutation", mutation_targets, mutation_needs),
+    ("evolve", "evolve", evolve_targets, evolve_needs),
 ]
 
 

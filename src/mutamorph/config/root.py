@@ -76,5 +76,6 @@ class Config(Section):
                 raise ValueError(f"the name '{name}' is used twice under results/. Rename one")
         self.study.check_subjects(list(self.subjects))
         self.mutation.check_subjects(list(self.subjects))
+        self.evolve.check_guides(self.mutation.guides)
         self.review.check_subjects(self.subjects)
         return self

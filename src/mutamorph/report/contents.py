@@ -8,6 +8,7 @@ from typing import Any
 from mutamorph.report import (
     comparison,
     discovery,
+    evolve,
     failures,
     human_check,
     mutation,
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[..., Section]] = {
     "study": study.section,
     "ranking": ranking.section,
     "mutation": mutation.section,
+    "evolve": evolve.section,
     "comparison": comparison.section,
     "human_check": human_check.section,
     "program": discovery.section,

@@ -1,0 +1,1 @@
+"""The search for test inputs that kill surviving mutants."""

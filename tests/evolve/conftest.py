@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from mutamorph.config.training import TrainingConfig
+from mutamorph.evolve.pool import read_seeds
+from mutamorph.mutation.jobs import template
+from mutamorph.mutation.mutants import Mutant
+from mutamorph.mutation.trainer import Trainer
+
+
+@pytest.fixture(scope="package")
+def subject():
+    data = {"format": "mlxtend", "test": "m", "train": "m", "train_limit": 1500, "limit": 300}
+    return template({"data": data, "model": {"source": "builtin:small_cnn"}})
+
+
+@pytest.fixture(scope="package")
+def digits(subject):
+    train = subject.dataset("train")
+    return read_seeds(train, np.arange(len(train)), (1, 28, 28))
+
+
+@pytest.fixture(scope="package")
+def instances(subject):
+    """By name and role, trained once."""
+    recipe = TrainingConfig(epochs=4, batch_size=64, learning_rate=0.01, schedule="linear")
+    trainer = Trainer(subject, recipe)
+    return {
+        (name, role): trainer.instances(Mutant.parse(name), role, count)
+        for name in ("original", "HNE-2")
+        for role, count in (("guides", 3), ("judges", 5))
+    }

@@ -1,0 +1,205 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mutamorph.config.evolve import EvolveConfig
+from mutamorph.errors import MutamorphError
+from mutamorph.evolve import nsga
+from mutamorph.evolve.deepmetis import Archive
+from mutamorph.evolve.judging import errors_of
+from mutamorph.evolve.panel import Oracle, Panel
+from mutamorph.evolve.pool import Pool, choose_pool, load_validity, read_seeds
+from mutamorph.evolve.population import diverse_seeds
+from mutamorph.evolve.searches import Searches
+from mutamorph.mutation.jobs import template
+
+ANYTHING = load_validity([], 0.01)
+SMALL = {"deepmetis": {"population": 40, "generations": 25}}
+
+
+def pool_of(subject, guides, is_valid=ANYTHING):
+    def in_given_order(_data, rows):
+        return -np.arange(len(rows)), 0
+
+    options = {"split": "train", "size": 2000, "shortlist": 400, "tolerance": None}
+    return choose_pool(subject, guides, in_given_order, is_valid, **options)
+
+
+@pytest.fixture(scope="module")
+def search(subject, instances):
+    guides = instances["original", "guides"]
+    pool = pool_of(subject, guides)
+
+    def run(suite, run=1, is_valid=ANYTHING, pool=pool, guides=guides, **config):
+        searches = Searches(subject, pool, guides, is_valid, EvolveConfig(**SMALL | config))
+        return searches.run(suite, instances["HNE-2", "guides"][: len(guides)], run)
+
+    run.pool = pool
+    return run
+
+
+@pytest.mark.parametrize("genome", ["outline", "warp"])
+def test_guided_inputs_separate_instances_that_the_search_never_saw(search, instances, genome):
+    found = search("guided", genome=genome).found.inputs
+    assert len(found) == len(set(found.rows)) == 20
+    assert not errors_of(instances["original", "guides"], found).any()
+    original, mutant = (errors_of(instances[n, "judges"], found) for n in ("original", "HNE-2"))
+    assert original.mean() < 0.2 < 0.35 < mutant.mean()
+
+
+def test_guided_improves_on_its_seeds_which_are_unchanged_inputs(search, digits, instances):
+    seeds, guided = search("seeds").found, search("guided").found
+    assert torch.equal(seeds.inputs.images, digits.images[seeds.inputs.rows])
+    assert torch.equal(guided.inputs.labels, digits.labels[guided.inputs.rows])
+    assert guided.fitness.mean() > seeds.fitness.mean()
+    assert not torch.equal(guided.inputs.images, digits.images[guided.inputs.rows])
+
+
+def test_guided_keeps_nothing_that_the_validator_rejects(search, digits):
+    known = {image.numpy().tobytes() for image in digits.images}
+
+    def only_real_digits(images):
+        return np.array([image.numpy().tobytes() in known for image in images])
+
+    assert only_real_digits(search("guided", is_valid=only_real_digits).found.inputs.images).all()
+
+
+@pytest.mark.parametrize("genome", ["outline", "warp"])
+def test_deepmetis_archives_what_a_mutant_fails_and_the_original_passes(search, instances, genome):
+    found = search("deepmetis", genome=genome).found
+    assert 0 < len(found.inputs) == len(set(found.inputs.rows))
+    assert not errors_of(instances["original", "guides"][:1], found.inputs).any()
+    assert errors_of(instances["HNE-2", "guides"], found.inputs).any(0).all()
+    for image, label, fitness in zip(
+        found.inputs.images, found.inputs.labels, found.fitness, strict=True
+    ):
+        total = 0
+        for model in instances["HNE-2", "guides"]:
+            shares = model.network(image[None] / 255).softmax(1)[0].tolist()
+            margin = shares.pop(label) - max(shares)
+            total += margin if margin >= 0 else -1
+        assert fitness == pytest.approx(total, abs=1e-4)
+
+
+def test_1vs1_consults_one_mutant_instance(search, instances):
+    one, three = search("deepmetis-1vs1"), search("deepmetis")
+    assert one.passes < three.passes / 2
+    assert errors_of(instances["HNE-2", "guides"][:1], one.found.inputs).all()
+
+
+def test_deepjanus_returns_inputs_on_the_right_side_of_the_boundary(search, instances):
+    fragile = replace(search.pool, rows=search.pool.shortlist[:60])
+    found = search("deepjanus", pool=fragile, deepmetis={"generations": 150}).found.inputs
+    original = Panel(instances["original", "guides"][:1], Oracle("classification"))
+    margins = original.margins(found.images, found.labels, squash=True)
+    assert len(found)
+    assert ((margins >= 0) & (margins < 0.1)).all()
+
+
+def test_dlfuzz_flips_the_mutant_and_not_the_original(search, instances):
+    found = search("dlfuzz").found.inputs
+    assert not errors_of(instances["original", "guides"][:1], found).any()
+    assert errors_of(instances["HNE-2", "guides"][:1], found).mean() == 1
+
+
+@pytest.mark.parametrize("suite", ["guided", "deepmetis"])
+def test_a_run_repeats_exactly_and_the_next_one_differs(search, suite):
+    first, again, second = (search(suite, run).found.inputs for run in (1, 1, 2))
+    assert torch.equal(first.images, again.images)
+    assert set(first.rows) != set(second.rows)
+
+
+def test_one_guide_or_one_seed_or_none_is_enough(search, instances):
+    assert len(search("guided", guides=instances["original", "guides"][:1]).found.inputs) == 20
+    for count in (1, 0):
+        pool = replace(search.pool, shortlist=search.pool.shortlist[:count])
+        assert len(search("guided", pool=pool).found.inputs) == count
+
+
+def test_the_pool_survives_its_file(search, tmp_path):
+    search.pool.write(tmp_path / "pool.parquet")
+    read = Pool.read(tmp_path / "pool.parquet")
+    assert np.array_equal(read.shortlist, search.pool.shortlist)
+    assert np.array_equal(read.rows, search.pool.rows)
+
+
+def test_a_training_image_that_is_also_a_test_image_never_seeds(digits, instances, tmp_path):
+    def subject_with(shared):
+        for split, part in (("train", digits[:200]), ("test", digits[:shared])):
+            np.savez(tmp_path / f"{split}.npz", images=part.images, labels=part.labels)
+        data = {split: str(tmp_path / f"{split}.npz") for split in ("train", "test")}
+        (tmp_path / "classes.txt").write_text("\n".join("0123456789"))
+        data |= {"format": "numpy", "classes": str(tmp_path / "classes.txt")}
+        return template({"data": data, "model": {"source": "builtin:small_cnn"}})
+
+    assert pool_of(subject_with(150), instances["original", "guides"]).rows.min() >= 150
+    with pytest.raises(MutamorphError, match=r"not also in data\.test"):
+        pool_of(subject_with(200), instances["original", "guides"])
+
+
+def test_photos_of_mixed_sizes_are_warped_at_one_size(real_data):
+    folder = str(real_data / "caltech101")
+    data = {"format": "caltech", "test": folder, "train": folder, "train_limit": 60, "limit": 10}
+    model = {"source": "builtin:small_cnn"}
+    subject = template({"data": data, "model": model, "preprocess": {"resize": 32, "crop": 32}})
+    guides = [subject.untrained(0)]
+    pool = pool_of(subject, guides)
+    searches = Searches(subject, pool, guides, ANYTHING, EvolveConfig())
+    found = searches.run("guided", [subject.untrained(1)], 1).found.inputs
+    assert (searches.genome, pool.shape[0], min(pool.shape[1:])) == ("warp", 3, 128)
+    assert len(found) and found.images.shape[1:] == tuple(pool.shape)
+    seeds = read_seeds(subject.dataset("train"), found.rows, pool.shape)
+    assert (found.images / 255 - seeds.images / 255).abs().mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("oracle", "scores", "label", "margin"),
+    [
+        (Oracle("classification"), [1.0, 4.0, 3.0], 2, -1.0),
+        (Oracle("multilabel"), [2.0, -0.5, -3.0], [True, False, False], 0.5),
+        (Oracle("regression", 2.0), [1.0, 5.0], [1.5, 2.0], -0.5),
+    ],
+)
+def test_margins(oracle, scores, label, margin):
+    scores, labels = torch.tensor([[scores]]), torch.tensor([label])
+    assert oracle.margins(scores, labels, squash=False).item() == margin
+    assert oracle.margins(scores, labels, squash=True).item() * margin > 0
+
+
+def test_an_archive_keeps_each_seeds_best_and_no_twins():
+    archive, images = Archive(capacity=2), np.arange(5, dtype=np.uint8).reshape(5, 1, 1, 1) * 51
+    for seed, fitness, image in [(0, 3, 0), (0, 1, 0), (0, 2, 1), (0, 3, 2), (0, 1, 3), (7, 9, 4)]:
+        archive.offer(seed, fitness, images[image])
+    assert [(seed, fitness) for seed, fitness, _ in archive.members()] == [(0, 1), (0, 2), (7, 9)]
+    assert archive.sparseness(images) == pytest.approx([0.2, 0.4, 0.2, 0.2, 0.2])
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=2, max_size=30))
+def test_no_survivor_is_dominated_by_a_row_that_was_dropped(objectives):
+    values = np.array(objectives, float)
+    kept = nsga.rows(nsga.survivors(*values.T, len(values) // 2))
+    assert len(set(kept)) == len(values) // 2
+    for dropped in np.delete(values, kept, 0):
+        assert not ((dropped >= values[kept]).all(1) & (dropped > values[kept]).any(1)).any()
+
+
+def test_diverse_seeds_take_the_farthest_of_each_class(digits):
+    seeds = diverse_seeds(digits, digits.labels.numpy(), 20, np.random.default_rng(0))
+    assert np.bincount(seeds.labels).tolist() == [2] * 10
+    first, second = seeds.images[seeds.labels == 3].float()
+    farthest = max((image - first).norm() for image in digits.images[digits.labels == 3].float())
+    assert (second - first).norm() == farthest
+
+
+def test_the_modules_that_only_run_networks_import_without_deap():
+    modules = ", ".join(
+        f"mutamorph.evolve.{name}" for name in ("pool", "judging", "dlfuzz", "warps")
+    )
+    code = f"import sys; sys.modules['deap'] = sys.modules['numba'] = None; import {modules}"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
