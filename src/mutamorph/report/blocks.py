@@ -63,8 +63,8 @@ class Gallery:
     """Rows of a table that `review.gallery` wrote. The page keeps the first that fit."""
 
     pairs: pd.DataFrame
-    among: str
-    """What they were chosen from, such as `120 failures`."""
+    total: int
+    """The number of failures that they were chosen from."""
 
 
 Block = Text | Code | Table | Chart | Pictures | Bars | Gallery

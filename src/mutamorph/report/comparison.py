@@ -50,10 +50,8 @@ def section(folder: Path, baseline: str) -> Section:
         *_changed(relations, "new", "fixed", "The relations that worsened most."),
         *_changed(relations, "fixed", "new", "The relations that improved most."),
     ]
-    if gallery := failing_pairs(
-        folder / "work/baselines" / baseline / "gallery.parquet", new, "new failure"
-    ):
-        blocks.append(gallery)
+    if gallery := failing_pairs(folder / "work/baselines" / baseline / "gallery.parquet", new):
+        blocks += [Text(f"The new failures, on which {baseline} was consistent:"), gallery]
     advice = [f"Look at the new failures before this model replaces {baseline}."] * bool(new)
     warning = notes["baseline_clean"]["warning"]
     warnings = [f"Baseline {baseline}: {warning}"] if warning else []

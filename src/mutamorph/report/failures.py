@@ -124,6 +124,7 @@ class _Study:
         if not relations.index.equals(failing.index[:_MOST_BARS]):
             among += " and the worst single ones"
         groups = [(name, rate) for name, rate in self.groups if rate.value][:_MOST_BARS]
+        groups.sort(key=lambda item: -item[1].value)
         ranges = self.notes["task"] == "regression"
         return [
             Bars(
@@ -134,8 +135,7 @@ class _Study:
             Bars(
                 "Worst ranges" if ranges else "Worst classes",
                 groups,
-                f"Share of follow-ups that fail, by {self.group_kind}; the clearest "
-                "cases come first.",
+                f"Share of follow-ups that fail, by {self.group_kind}.",
             ),
         ]
 

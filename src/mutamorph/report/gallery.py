@@ -7,15 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from mutamorph.report.blocks import Block, Gallery, Pictures, Table
-from mutamorph.report.words import count
 from mutamorph.tables import read_table
 
 Marked = list[tuple[str, bool]]
 
 
-def failing_pairs(path: Path, total: int, noun: str = "failure") -> Gallery | None:
+def failing_pairs(path: Path, total: int) -> Gallery | None:
     pairs = read_table(path).query("failed")
-    return Gallery(pairs, count(total, noun)) if len(pairs) else None
+    return Gallery(pairs, total) if len(pairs) else None
 
 
 def relation_examples(path: Path) -> list[Block]:
