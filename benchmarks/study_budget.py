@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy.stats import hypergeom
 
+from benchmarks.harness import print_table, real_data
 from benchmarks.validity import fitted
 from mutamorph.config.relations import RelationsConfig
 from mutamorph.config.training import TrainingConfig
@@ -24,7 +25,7 @@ RELATIONS = RelationsConfig(strength=5).for_modality("image")
 
 def digit_subject(name: str, limit: int | None, cache: Path) -> Subject:
     """LeNet-5, trained on 10,000 images."""
-    folder = str(Path(os.environ["MUTAMORPH_TEST_DATA"]) / name)
+    folder = str(real_data() / name)
     data = {"format": "idx", "test": folder, "train": folder, "limit": limit, "train_limit": 10_000}
     spec, weights = (
         {"data": data, "model": {"source": "builtin:lenet5"}},
@@ -36,7 +37,7 @@ def digit_subject(name: str, limit: int | None, cache: Path) -> Subject:
 
 
 def photo_subject(folder: str, limit: int) -> Subject:
-    path = str(Path(os.environ["MUTAMORPH_TEST_DATA"]) / folder)
+    path = str(real_data() / folder)
     data = {"format": "folder", "test": path, "limit": limit, "labelled": False}
     return Subject({"data": data, "model": {"source": "timm:resnet18.a1_in1k"}})
 
@@ -112,21 +113,20 @@ def row(name: str, subject: Subject, cache: Path, tried: int, seeds: int) -> lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="500 digits, and no photos")
-    parser.add_argument("--photos", type=int, default=300)
+    parser.add_argument("--photos", type=int, default=250)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(1)
     headings = ["Data", "Sources", "Random: passes", "Random: failing sources", "Budget: passes"]
     headings += ["Budget: failing sources, by seed", "Passes to equal random"]
-    print("|", " | ".join(headings), "|\n" + "| --- " * len(headings) + "|")
     with tempfile.TemporaryDirectory() as scratch:
         cache = Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", scratch))
         cache.mkdir(parents=True, exist_ok=True)
         subjects = {"MNIST": digit_subject("mnist", 500 if options.quick else None, cache)}
         if not options.quick:
             subjects["ImageNet sample"] = photo_subject("imagenet-sample/images", options.photos)
-        for name, subject in subjects.items():
-            print("|", " | ".join(row(name, subject, cache, 15, options.seeds)), "|", flush=True)
+        rows = [row(name, subject, cache, 12, options.seeds) for name, subject in subjects.items()]
+    print_table(headings, rows)
 
 
 if __name__ == "__main__":

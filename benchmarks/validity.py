@@ -1,7 +1,6 @@
 """What each validator keeps of the seven relations' follow-ups, and of garbage."""
 
 import argparse
-import os
 import tempfile
 import time
 from collections import defaultdict
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.harness import print_table, real_data
 from mutamorph.config.relations import STUDY_RELATIONS, RelationsConfig
 from mutamorph.config.subjects import DataSpec
 from mutamorph.config.validity import ValidityConfig
@@ -71,7 +71,7 @@ def _microseconds(validator: Validator, sources: Dataset) -> float:
 
 def _data_sets(quick: bool) -> dict[str, tuple[Dataset, Dataset]]:
     """The clean images and the sources, which never overlap."""
-    root = Path(os.environ["MUTAMORPH_TEST_DATA"])
+    root = real_data()
     photos = {"shares": {"test": 1, "train": 1}, "format": "folder"}
     sets = {
         "MNIST": ("mnist", {"format": "idx"}),
@@ -96,7 +96,7 @@ def main() -> None:
     options = parser.parse_args()
     headings = ["Data", "Method", "Kept, mean %", "Kept, worst relation %"]
     headings += [f"Rejected {name} %" for name in GARBAGE] + ["Fit, s", "Score, µs an image"]
-    print("|", " | ".join(headings), "|\n" + "| --- " * len(headings) + "|")
+    rows = []
     for name, (clean, sources) in _data_sets(options.quick).items():
         epochs = options.photo_epochs if clean.is_on_disk else options.epochs
         for method in options.methods:
@@ -113,7 +113,8 @@ def main() -> None:
             cells.append(f"{kept[worst]:.2f}" + (f" ({worst})" if kept[worst] < 100 else ""))
             cells += [f"{100 - 100 * shares[kind]:.1f}" for kind in GARBAGE]
             cells += [f"{seconds:.1f}", f"{_microseconds(validator, sources):,.1f}"]
-            print("|", " | ".join(cells), "|", flush=True)
+            rows.append(cells)
+    print_table(headings, rows)
 
 
 if __name__ == "__main__":

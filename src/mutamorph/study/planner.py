@@ -11,7 +11,12 @@ from scipy.special import log_ndtr
 from mutamorph.relations.tree import Tree
 
 _EM_STEPS = 3
-_RIDGE = 1.0
+# At first each step is taken to lower the margin by this much, as if so many results showed it.
+_USUAL_DROP, _PRIOR_WEIGHT = 0.1, 5.0
+# Few results a source make the correlations between effects look stronger than they are.
+_SHRINKAGE = 0.2
+# Doubt counts more than once, since a try also teaches something for the next.
+_OPTIMISM = 3.0
 _REPEAT_PENALTY = 1.0
 _MOST_CELLS = 2**20
 
@@ -31,7 +36,7 @@ class Planner:
         self._offsets = self._random.integers(tree.size, size=len(margins))
         self._design = np.column_stack([np.ones(len(steps)), steps])
         self._unit = float(np.median(np.abs(margins))) or 1.0
-        self._margins = margins / self._unit
+        self._margins = self._scaled(margins)
         self._tried = np.zeros((len(margins), len(steps)), np.uint16)
         self._is_open = np.ones(len(margins), bool)
         self._offered, self._rejected = np.zeros((2, len(steps)))
@@ -41,7 +46,6 @@ class Planner:
         self._own = np.zeros((len(margins), width))
         self._doubt = np.zeros((len(margins), width, width))
         self._shared = np.zeros((2, width))
-        self._set_effects = np.zeros(len(steps))
 
     def propose(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to `count` untried pairs, as sources and nodes: one a source that has not failed."""
@@ -72,7 +76,11 @@ class Planner:
         self, rows: np.ndarray, nodes: np.ndarray, margins: np.ndarray, failed: np.ndarray
     ) -> None:
         self._is_open[rows[failed]] = False
-        self._seen.append((rows, self._set_of[nodes], self._margins[rows] - margins / self._unit))
+        self._seen.append((rows, self._set_of[nodes], self._margins[rows] - self._scaled(margins)))
+
+    def _scaled(self, margins: np.ndarray) -> np.ndarray:
+        """Large margins vary more, which this evens out."""
+        return np.arcsinh(margins / self._unit)
 
     def _fit(self) -> None:
         rows, sets, drops = map(np.concatenate, zip(*self._seen, strict=True))
@@ -82,30 +90,31 @@ class Planner:
         # What all sources share has a constant part, and one in proportion to the margin.
         common = np.hstack([design, design * self._margins[rows, None]])
         is_seen = products[:, 0, 0] > 0
+        gram = common.T @ common + _PRIOR_WEIGHT * np.eye(2 * width)
+        prior = np.zeros(2 * width)
+        prior[1:width] = _PRIOR_WEIGHT * _USUAL_DROP
         for _ in range(_EM_STEPS):
             rest = drops - (design * self._own[rows]).sum(1)
-            gram = common.T @ common + _RIDGE * np.eye(2 * width)
-            shared = np.linalg.solve(gram, common.T @ rest)
-            self._shared, rest = shared.reshape(2, width), rest - common @ shared
-            totals, counts = (np.bincount(sets, w, len(self._sizes)) for w in (rest, None))
-            self._set_effects = totals / (counts + 10)
-            rest = drops - common @ shared - self._set_effects[sets]
+            shared = np.linalg.solve(gram, common.T @ rest + prior)
+            self._shared, rest = shared.reshape(2, width), drops - common @ shared
             sums = np.zeros((sources, width))
             np.add.at(sums, rows, design * rest[:, None])
             self._doubt = np.linalg.inv(products / self._noise + np.linalg.inv(self._spread))
             self._own = np.einsum("sij,sj->si", self._doubt, sums) / self._noise
             own = self._own[is_seen]
-            self._spread = own.T @ own / len(own) + self._doubt[is_seen].mean(0)
-            self._spread += 1e-9 * np.eye(width)
+            spread = own.T @ own / len(own) + self._doubt[is_seen].mean(0)
+            self._spread = (1 - _SHRINKAGE) * spread + np.diag(
+                _SHRINKAGE * spread.diagonal() + 1e-9
+            )
             rest -= (design * self._own[rows]).sum(1)
             self._noise = (rest @ rest + (self._doubt * products).sum()) / len(rest) + 1e-9
 
     def _best_sets(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         margins, tried = self._margins[rows, None], self._tried[rows]
         effects = self._shared[0] + margins * self._shared[1] + self._own[rows]
-        drops = effects @ self._design.T + self._set_effects
+        drops = effects @ self._design.T
         pairs = (self._design[:, :, None] * self._design[:, None, :]).reshape(len(self._design), -1)
-        variances = self._doubt[rows].reshape(len(rows), -1) @ pairs.T + self._noise
+        variances = _OPTIMISM * self._doubt[rows].reshape(len(rows), -1) @ pairs.T + self._noise
         chances = log_ndtr((drops - margins) / np.sqrt(variances))
         chances += np.log1p(-self._rejected / (self._offered + 1)) - _REPEAT_PENALTY * tried
         chances[tried >= self._sizes] = -np.inf
