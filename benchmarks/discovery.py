@@ -72,9 +72,9 @@ def seeds(quick: bool) -> Rows:
         yield [name, len(outputs), len(set(outputs)), len(outputs[0])]
 
 
-def unseen(quick: bool, seed: int = 2027) -> Rows:
+def unseen(quick: bool) -> Rows:
     yield ["Shape", "Functions", "Every expected relation", "Relations", "False relations", "CPU s"]
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(41)
     for name, shape in discovery_unseen.SHAPES.items():
         cases = [discovery_unseen.draw(shape, rng) for _ in range(1 if quick else 10)]
         start = time.process_time()

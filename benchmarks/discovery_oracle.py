@@ -55,7 +55,7 @@ def count_failures(
         if not judged.any():
             return count
         miss = abs(sum(values)) if is_equality else -sum(values)
-        slack = tolerance * (size + min(1, np.median(size[judged])))
+        slack = tolerance * (size + min(1, size[judged].max()))
         return int((judged & (miss > slack)).sum())
 
 

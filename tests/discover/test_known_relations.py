@@ -54,6 +54,11 @@ def test_period_and_phase_are_exact_on_any_domain(domain):
     assert set(found) == {"Eq(f(-x0 - 4/5), 4 - f(x0))", "Eq(f(x0 + 2*pi/5), 4 - f(x0))"}
 
 
+def test_rounding_inside_the_program_is_allowed_for_near_poles():
+    program = program_for(lambda x: np.tan(42 * (x + 2.3)), [[-2.8, 0.4]], types=["2_1_1_1_1"])
+    assert "Eq(f(x0 + pi/42), f(x0))" in formulas(program)
+
+
 @pytest.mark.parametrize("name", SHAPES)
 def test_random_scales_and_offsets(name):
     case = draw(SHAPES[name], np.random.default_rng(len(name)))

@@ -17,7 +17,7 @@ from mutamorph.discover.implication import is_implied
 from mutamorph.discover.relation import Relation, run_from, source
 from mutamorph.report.discovery import readable
 
-SETTING = Setting([[-10, 10]], [], [1.0], 2.2e-16)
+SETTING = Setting([[-10, 10]], [], [1.0], 2.2e-16, [0.0])
 
 
 def pair(offset, slope, claim, sense="="):

@@ -18,6 +18,8 @@ class Setting(NamedTuple):
     """For each output, the size below which its error stops shrinking."""
     precision: float
     """The relative spacing of the program's numbers."""
+    blur: Sequence[float]
+    """For each element, the change that the program's own rounding amounts to."""
 
 
 class Law(NamedTuple):
@@ -113,7 +115,8 @@ def _wobble(evaluate: Evaluate, setting: Setting, run: np.ndarray, reach: Any) -
     """How far rounded inputs move the outputs. It looks beside the point, so jumps earn nothing."""
     total = np.zeros((len(run), len(setting.floor)))
     for index in sorted(set(range(run.shape[1])) - set(setting.integers)):
-        step = np.eye(run.shape[1])[index] * 4 * setting.precision * (abs(run) + reach)
+        rounding = setting.precision * (abs(run) + reach) + setting.blur
+        step = np.eye(run.shape[1])[index] * 4 * rounding
         near, far = (
             np.array([evaluate(run + way), evaluate(run - way)]) for way in (step, 2 * step)
         )

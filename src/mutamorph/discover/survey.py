@@ -55,7 +55,8 @@ def survey(program: Program) -> Survey:
     noise = max(precision, min(max_error, _noise(program, points[:64], lengths, floor)))
     units = np.where((lengths > 0.15) & (lengths < 30), 1, 10 ** np.round(np.log10(lengths / 2)))
     units[program.integers] = 1
-    setting = Setting(program.config.domain, program.integers, floor.tolist(), precision)
+    blur = (noise * lengths).tolist()
+    setting = Setting(program.config.domain, program.integers, floor.tolist(), precision, blur)
     windows = _windows(program, home, lengths) + busy
     return Survey(setting, lengths, units, noise, max_error, windows, _jumps(program, windows[0]))
 

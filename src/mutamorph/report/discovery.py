@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mutamorph.report.blocks import Block, Code, Section, Table, Text
+from mutamorph.report.words import count
 from mutamorph.tables import read_notes, read_table
 
 
@@ -17,15 +18,16 @@ def section(folder: Path) -> Section:
             "If you expected one, check `domain` and `types`. For a rough approximation, such as a "
             "short series, raise `max_error`."
         )
-        findings = [f"No relation was found for {function}.", *notes["warnings"]]
-        return Section(title, findings, advice=[advice])
-    count = f"{len(relations)} relation{'s' * (len(relations) > 1)}"
+        findings = [f"No relation was found for {function}."]
+        return Section(title, findings, advice=[advice], warnings=notes["warnings"])
+    found = count(len(relations), "relation")
     tests = f"results/{folder.name}/test_{folder.name}.py"
     result = Section(
         title,
-        [f"{function} obeys {count} for {relations['domain'].iloc[0]}.", *notes["warnings"]],
+        [f"{function} obeys {found} for {relations['domain'].iloc[0]}."],
         _relation_blocks(relations, notes["candidates"]),
         [f"Run `pytest {tests}` after each change to the function, or copy it to your tests."],
+        notes["warnings"],
     )
     # A table left by an earlier run says nothing about these relations.
     compared = folder / "counterexamples.parquet"
@@ -73,8 +75,8 @@ def _relation_blocks(relations: pd.DataFrame, candidates: int) -> list[Block]:
     return [
         Code("\n".join(formulas)),
         Text(
-            f"These are tested, not proved. Of {candidates} candidates, the rest failed a test, "
-            "follow from these, or are too long to read. x and y are two independent inputs."
+            f"These are tested, not proved. They remain of {count(candidates, 'candidate')}, after "
+            "those that failed a test or follow from others. x and y are two independent inputs."
         ),
         Table(table, "No relation missed by more than its tolerance, relative to its terms' size."),
     ]
