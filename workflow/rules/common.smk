@@ -15,7 +15,7 @@ from mutamorph.runner.job import ERROR_MARK
 from mutamorph.runner.plan import Plan
 
 STARTED = time.time()
-os.environ["MUTAMORPH_JOB"] = "1"
+os.environ.update(MUTAMORPH_JOB="1")
 try:
     CONFIG = load_config(config, BUNDLE, workflow.configfiles)
     PLAN = Plan(CONFIG)

@@ -70,7 +70,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        names = [*self.subjects, *self.programs, *self.simulations, "report.html"]
+        names = [*self.subjects, *self.programs, *self.simulations, "report.html", "findings.txt"]
         for name, uses in Counter(name.casefold() for name in names).items():
             if uses > 1:
                 raise ValueError(f"the name '{name}' is used twice under results/. Rename one")

@@ -40,7 +40,8 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
         yield snakemake.params.settings
     except Exception as error:
         logger.info(traceback.format_exc())
-        logger.error("%s%s", ERROR_MARK, _message(error, Path(snakemake.log[0])))
+        # The run prints this last, from the log, wherever the job ran.
+        logger.info("%s%s", ERROR_MARK, _message(error, Path(snakemake.log[0])))
         sys.exit(1)
     logger.info("done")
     gc.freeze()  # Spares the exit a last search of every object.

@@ -31,7 +31,9 @@ class Brief(logging.Filter):
         elif event == "job_info" and facts["rule_msg"]:
             print(self.progress + facts["rule_msg"], file=sys.stderr, flush=True)
         elif event == "job_error":
-            return not _errors_in(facts["log"])
+            if not _errors_in(facts["log"]):
+                return True
+            print(f"{facts['rule_name']} failed ({facts['log'][0]})", file=sys.stderr, flush=True)
         elif record.levelno >= logging.ERROR:
             # A script's exit status adds nothing to what the script has printed.
             return not any(words in record.getMessage() for words in _ECHOES)
