@@ -1,6 +1,6 @@
 """The gate for a user's CI: the findings that are past the config's limits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mutamorph.config.check import CheckConfig
@@ -10,7 +10,12 @@ from mutamorph.tables import open_table, read_notes, read_table
 
 def check(limits: CheckConfig, tables: Sequence[str]) -> str:
     """Returns what passed, or raises with all that did not."""
-    gates = {"relations": _failure_rates, "mutation_score": _score, "violations": _violations}
+    gates: dict[str, Callable[[Path, CheckConfig], Iterable[str]]] = {
+        "relations": _failure_rates,
+        "mutation_score": _score,
+        "violations": _violations,
+        "counterexamples": _counterexamples,
+    }
     paths = list(map(Path, tables))
     found = [f"{p.parent.name}: {line}" for p in paths for line in gates[p.stem](p, limits)]
     if found:
@@ -36,6 +41,12 @@ def _score(path: Path, limits: CheckConfig) -> Iterator[str]:
         yield "there is no mutation score, because no mutant can be killed."
     elif score < limits.min_mutation_score:
         yield f"the mutation score is {score:.2f}, below {limits.min_mutation_score:.2f}."
+
+
+def _counterexamples(path: Path, _limits: CheckConfig) -> list[str]:
+    from mutamorph.report.discovery import broken_relations
+
+    return broken_relations(path.parent)
 
 
 def _violations(path: Path, _limits: CheckConfig) -> Iterator[str]:

@@ -53,6 +53,9 @@ def shard_threads(wildcards):
 def checked_tables(wildcards):
     limits = CONFIG.check
     tables = [f"results/{name}/violations.parquet" for name in CONFIG.simulations]
+    for name, program in CONFIG.programs.items():
+        if program.compare:
+            tables.append(f"results/{name}/counterexamples.parquet")
     for name in CONFIG.subjects:
         if limits.max_failure_rate is not None:
             tables.append(f"results/{name}/relations.parquet")
