@@ -29,7 +29,7 @@ def scored(name: str, halves: Halves, seed: int) -> list[dict]:
     scores = baselines(learning, ranked, {"task": kind, "prima": True}, seed) | {
         "default": default(learning, [*WITHOUT_PRIMA, "prima"]),
         "default without PRIMA": default(learning, WITHOUT_PRIMA),
-        "default, untrained": default(learning[:0], WITHOUT_PRIMA),
+        "default, untrained": default(learning.assign(error=np.nan), WITHOUT_PRIMA),
     }
     regression = kind == "regression"
     results = {method: quality(own, gains, regression=regression) for method, own in scores.items()}
@@ -64,7 +64,7 @@ def compared(results: pd.DataFrame, measure: str) -> dict[str, str | float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", help=f"from {', '.join(CASES)}; default: all")
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", type=int, default=5)
     parser.add_argument(
         "--development", action="store_true", help="the pools for choosing settings"
     )

@@ -10,6 +10,7 @@ from pytest import approx
 from scipy.spatial.distance import cosine
 
 from mutamorph.prioritize import columns
+from mutamorph.prioritize.doubt import doubt, weigh_opinions
 from mutamorph.prioritize.metrics import apfd, order_by, quality, random_quality, rauc
 from mutamorph.prioritize.summaries import deepgini, prima_features, relation_features
 
@@ -105,3 +106,17 @@ def test_relation_features_leave_the_mirror_out_of_the_totals(name, expected):
     outputs = {family: torch.tensor(values) for family, values in families.items()}
     found = relation_features("classification", torch.tensor([[0.9, 0.1]]), outputs)
     assert float(found[name]) == approx(expected)
+
+
+def test_neighbours_that_know_nothing_leave_the_models_own_order_alone():
+    rng = np.random.default_rng(0)
+    own, chance = 1 - np.logspace(-6, -1, 50), rng.random(50)
+    table = pd.DataFrame(
+        {
+            "uncertainty.support": own,
+            "neighbours.input.fit_support": chance,
+            "neighbours.input.fit_margin": 2 * chance - 1,
+        }
+    )
+    weights = weigh_opinions(table, list(table), "classification")
+    assert order_by(doubt(table, weights, "classification")).tolist() == list(range(50))[::-1]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from mutamorph.config.training import TrainingConfig
@@ -111,3 +112,28 @@ def test_photos_of_mixed_sizes_and_colours_with_full_prima(digits, tmp_path):
     assert len(staged.queue) == 7
     assert all((tmp_path / "photos" / name).is_file() for name in staged.queue["name"])
     assert staged.notes["prima"] == "full"
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_unlabelled_rows_are_ranked_by_their_training_neighbours(tmp_path, rows, task):
+    table, noisy = rows
+    table = table.assign(label=noisy if task == "regression" else (noisy > 0).astype(int))
+    data = as_files(tmp_path, table, "tabular", label_column=["label"])
+    data |= {"validation": None, "labelled": False}
+    staged = Staged(trained(tmp_path, "builtin:table_mlp", data, task, epochs=1), tmp_path)
+    assert staged.quality.empty
+    assert staged.queue["score"].nunique() > 140
+    assert staged.ranker.opinions["neighbours.input.fit_support"] > 0.5
+
+
+def test_an_exported_model_gets_the_input_rules_and_serves_as_a_mutant(digits, tmp_path):
+    network, path = digits.subject().model.network, str(tmp_path / "model.pt2")
+    shapes = [{0: torch.export.Dim.DYNAMIC}]
+    torch.export.save(
+        torch.export.export(network, (torch.rand(4, 1, 8, 8),), dynamic_shapes=shapes), path
+    )
+    subject = Subject({"data": digits.data(), "model": {"source": path}})
+    staged = Staged(subject, tmp_path, mutants=[path], followups=0)
+    assert prima_count(staged) == 6 * 15
+    assert not staged.test.table["prima.own_mutants.kills"].any()
+    assert staged.areas["sources", "default"] > staged.areas["sources", "deepgini"]

@@ -9,15 +9,6 @@ BINS = 10
 DEEPGINI = "uncertainty.deepgini"
 _CLASS = "uncertainty.class"
 _DISTANCES = ".distances"
-_OPINIONS = (
-    "uncertainty.support",
-    "relations.all.support",
-    "source.support",
-    "neighbours.hidden.fit_support",
-    "neighbours.input.fit_support",
-    "neighbours.edges.fit_support",
-    "neighbours.letters.fit_support",
-)
 
 
 def feature_names(table: pd.DataFrame, groups: Iterable[str]) -> list[str]:
@@ -63,16 +54,3 @@ def matrix(table: pd.DataFrame, names: list[str]) -> np.ndarray:
         feature, _, level = name.partition("=")
         column[:] = table[feature] == int(level) if level else table[feature]
     return np.nan_to_num(values)
-
-
-def doubt(table: pd.DataFrame, names: list[str], kind: str) -> np.ndarray:
-    """The score that needs no labelled errors: how little all opinions back the prediction.
-
-    The opinions are the model's own, its mean over slight changes, and those of the neighbours.
-    """
-    opinions = [name for name in _OPINIONS if name in names]
-    if not opinions:
-        moved = [name for name in names if name.endswith("mean_distance")]
-        return matrix(table, moved).sum(1, dtype=float) / max(1, len(moved))
-    support = matrix(table, opinions).astype(float)
-    return -support.mean(1) if kind == "regression" else 1 - support.clip(0, 1).mean(1)

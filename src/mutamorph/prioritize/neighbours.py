@@ -14,6 +14,7 @@ from mutamorph.subjects.kernels import fast_kernels
 NEAREST = 50
 _BLOCK = 2048
 _QUERIES = 256
+_GATHERED_VALUES = 2**25
 _FARTHEST = 2.0
 _RIDGE = 0.03
 
@@ -75,10 +76,11 @@ def search(
 def neighbour_features(
     kind: str, known: Neighbours, space: str, vectors: Tensor, keys: Tensor, clean: Tensor
 ) -> Columns:
+    step = max(1, min(_QUERIES, _GATHERED_VALUES // (NEAREST * vectors.shape[1])))
     parts = [
         _features(kind, known, space, functional.normalize(queries.float()), own, outputs)
         for queries, own, outputs in zip(
-            vectors.split(_QUERIES), keys.split(_QUERIES), clean.split(_QUERIES), strict=True
+            vectors.split(step), keys.split(step), clean.split(step), strict=True
         )
     ]
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

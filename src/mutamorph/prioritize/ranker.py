@@ -16,6 +16,7 @@ from mutamorph.config.ranking import RankerConfig
 from mutamorph.errors import MutamorphError
 from mutamorph.files import StrPath, write_text
 from mutamorph.prioritize import columns
+from mutamorph.prioritize.doubt import doubt, log_odds, weigh_opinions
 
 _LEVELS = np.linspace(0, 1, 101)
 # PRIMA's many similar features would otherwise crowd the others out of the linear model.
@@ -86,6 +87,8 @@ class Ranker(BaseModel):
     kind: str
     features: list[str]
     scales: dict[str, float]
+    opinions: dict[str, float]
+    """Their weights in the label-free score."""
     unlearnt: str | None
     """Why only the label-free score is used, if so."""
     doubt_weight: float = 1
@@ -98,14 +101,16 @@ class Ranker(BaseModel):
     def fit(
         cls, table: pd.DataFrame, kind: str, groups: Iterable[str], config: RankerConfig, seed: int
     ) -> Self:
-        """Learns the column `error` from the features of `groups`."""
+        """Learns the column `error` from the features of `groups`. Unlabelled rows hold NaN."""
         gains, scales = table["error"].to_numpy(float), columns.distance_scales(table)
         table = columns.with_histograms(table, scales)
         names = columns.with_class_columns(columns.feature_names(table, groups), table)
-        unlearnt = why_nothing_to_learn(gains, kind) if names else "no selected feature applies"
-        ranker = cls(kind=kind, features=names, scales=scales, unlearnt=unlearnt)
+        labelled = ~np.isnan(gains)
+        unlearnt = why_nothing_to_learn(gains[labelled], kind) if names else "no feature applies"
+        opinions = weigh_opinions(table, names, kind)
+        ranker = cls(kind=kind, features=names, scales=scales, opinions=opinions, unlearnt=unlearnt)
         if not unlearnt:
-            ranker._learn(columns.matrix(table, names), gains, config, seed)
+            ranker._learn(columns.matrix(table[labelled], names), gains[labelled], config, seed)
         return ranker
 
     def _learn(
@@ -131,16 +136,20 @@ class Ranker(BaseModel):
 
     def score(self, table: pd.DataFrame) -> np.ndarray:
         """Roughly the chance of a wrong prediction, or a regression's absolute error."""
-        table = columns.with_histograms(table, self.scales)
-        doubt = columns.doubt(table, self.features, self.kind)
-        if self.linear is None:
-            return doubt
-        values = columns.matrix(table, self.features)
-        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees.encode()))
-        linear = self.linear.predict(values)
-        linear = linear if self.kind == "regression" else expit(linear)
-        learnt = (booster.inplace_predict(values) + linear) / 2
-        return learnt + self.doubt_weight * (doubt - learnt)
+        table, is_regression = (
+            columns.with_histograms(table, self.scales),
+            self.kind == "regression",
+        )
+        score = doubt(table, self.opinions, self.kind)
+        if self.linear:
+            values = columns.matrix(table, self.features)
+            booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees.encode()))
+            trees, linear = booster.inplace_predict(values), self.linear.predict(values)
+            learnt = (
+                (trees + linear) / 2 if is_regression else log_odds((trees + expit(linear)) / 2)
+            )
+            score = learnt + self.doubt_weight * (score - learnt)
+        return score if is_regression else expit(score)
 
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json())

@@ -12,6 +12,7 @@ import pandas as pd
 from mutamorph.config.ranking import RankerConfig
 from mutamorph.files import StrPath
 from mutamorph.prioritize import columns
+from mutamorph.prioritize.doubt import doubt
 from mutamorph.prioritize.metrics import MEASURES, order_by, quality, random_quality
 from mutamorph.prioritize.ranker import Ranker, prima_scores, why_nothing_to_learn
 from mutamorph.tables import read_notes, read_table, write_csv, write_table
@@ -39,8 +40,9 @@ class Features:
 
 def train_ranker(features: Features, config: RankerConfig, seed: int) -> Ranker:
     """The ranker that is saved. It learns from sources, so no validity threshold affects it."""
-    notes = features.notes
-    ranker = Ranker.fit(features.learning_sources, notes["task"], notes["groups"], config, seed)
+    notes, sources = features.notes, features.table[features.table["relation"] == ""]
+    examples = _or_unlabelled(features.learning_sources, sources)
+    ranker = Ranker.fit(examples, notes["task"], notes["groups"], config, seed)
     if ranker.unlearnt:
         logger.warning("The ranking uses the label-free score, because %s.", ranker.unlearnt)
     return ranker
@@ -67,7 +69,8 @@ def write_ranking(
         own, examples = ranker, taught[taught["relation"] == ""]
         if pool == "followups":
             groups = [*test.notes["groups"], "source"]
-            own, examples = Ranker.fit(taught, ranker.kind, groups, config, seed), taught
+            own = Ranker.fit(_or_unlabelled(taught, ranked), ranker.kind, groups, config, seed)
+            examples = taught
         scores[rows] = own.score(ranked[rows])
         if (known := rows & ~np.isnan(gains)).any():
             methods = baselines(examples, ranked[known], test.notes, seed)
@@ -104,12 +107,15 @@ def write_feature_csv(path: StrPath, features: Features, ranker: Ranker) -> None
     write_csv(path, table[first + [name for name in table.columns if "." in name]])
 
 
+def _or_unlabelled(examples: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Without examples, unlabelled inputs still show which neighbours deserve trust."""
+    return examples if len(examples) else others.assign(error=np.nan)
+
+
 def _valid(table: pd.DataFrame, threshold: float | None, ranker: Ranker) -> pd.DataFrame:
     """The sources and their valid follow-ups, each with the doubt about its source."""
     sources = columns.with_histograms(table[table["relation"] == ""], ranker.scales)
-    doubts = pd.Series(
-        columns.doubt(sources, ranker.features, ranker.kind), sources["source"].to_numpy()
-    )
+    doubts = pd.Series(doubt(sources, ranker.opinions, ranker.kind), sources["source"].to_numpy())
     passes = table["validity"] <= (np.inf if threshold is None else threshold)
     kept = table[(table["relation"] == "") | passes].sort_values("source", kind="stable")
     return kept.assign(**{"source.doubt": kept["source"].map(doubts)})

@@ -59,8 +59,8 @@ def build_ranker(subject: Subject, config: RankingConfig, folder: StrPath, seed:
     basis, split = read_basis(Path(folder, _BASIS)), learning_split(subject.spec.data)
     data, task = subject.dataset(split), subject.task
     rows = np.flatnonzero(basis.learns)
-    table, _ = source_features(subject, data, basis, rows if len(rows) else np.arange(1))
-    table = table[: len(rows)].assign(error=np.nan)
+    table, _ = source_features(subject, data, basis, rows if len(rows) else np.arange(len(data)))
+    table["error"] = np.nan
     if data.labels is not None and len(rows):
         table["error"] = task.errors(subject.model.predict(data.take(rows)), data.labels[rows])
     ranker = Ranker.fit(table, task.name, basis.plan.groups, config.ranker, seed)

@@ -1,0 +1,55 @@
+"""The score that needs no labelled mistakes: how little all opinions back the prediction.
+
+The opinions are the model's own, its mean over slight changes, and the neighbours' in each space.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+_OWN = "uncertainty.support"
+_OTHERS = ("relations.all.support", "source.support")
+_NEIGHBOURS = ".fit_support"
+# No opinion but the model's own counts as surer than this.
+_LEAST_DOUBT = 0.05
+# The mean margins with which a space's neighbours must back the model to count at all, and fully.
+_TRUSTED = (0.15, 0.4)
+
+
+def weigh_opinions(table: pd.DataFrame, names: list[str], kind: str) -> dict[str, float]:
+    """Neighbours that agree with the model no more than chance would, as photos' pixels, fade."""
+    weights = {name: 1.0 for name in names if name in (_OWN, *_OTHERS)}
+    for name in names:
+        if name.endswith(_NEIGHBOURS):
+            margin = table[_margin(name)].mean()
+            weights[name] = 1.0 if kind == "regression" else np.interp(margin, _TRUSTED, (0.01, 1))
+    return weights or {name: 1.0 for name in names if name.endswith("mean_distance")}
+
+
+def doubt(table: pd.DataFrame, weights: dict[str, float], kind: str) -> np.ndarray:
+    """Log-odds of a mistake, or for regression a distance from the prediction."""
+    total = np.zeros(len(table))
+    for name, weight in weights.items():
+        total += weight * _doubt(table, name, kind)
+    return total / (sum(weights.values()) or 1) * (1 if kind == "regression" else 2)
+
+
+def log_odds(chance: np.ndarray) -> np.ndarray:
+    return logit(np.clip(np.asarray(chance, float), 1e-7, 1 - 1e-7))
+
+
+def _doubt(table: pd.DataFrame, name: str, kind: str) -> np.ndarray:
+    values = table[name].to_numpy(float)
+    if name.endswith("mean_distance"):
+        return values if kind == "regression" else log_odds(values)
+    if kind == "regression":
+        return -values
+    if kind == "multilabel" and _margin(name) in table:
+        # One wrong label makes a mistake, so the least supported one decides.
+        values = (table[_margin(name)].to_numpy(float) + 1) / 2
+    least = 0 if name == _OWN else _LEAST_DOUBT
+    return log_odds(least + (1 - 2 * least) * (1 - values.clip(0, 1)))
+
+
+def _margin(name: str) -> str:
+    return name.removesuffix("support") + "margin"
