@@ -77,7 +77,8 @@ class Linear(BaseModel):
             sum(np.searchsorted(edges, column, side) for side in ("left", "right"))
             for edges, column in zip(self.quantiles, values.T, strict=True)
         ]
-        return np.hstack([np.transpose(levels) / (2 * len(_LEVELS)), values.clip(*self.bounds)])
+        low, high = np.array(self.bounds)
+        return np.hstack([np.transpose(levels) / (2 * len(_LEVELS)), values.clip(low, high)])
 
 
 class Ranker(BaseModel):
@@ -129,7 +130,7 @@ class Ranker(BaseModel):
         self.trees = booster.save_raw("json").decode()
         splits = booster.get_score(importance_type="total_gain")
         earned = np.array([splits.get(f"f{n}", 0) for n in range(len(self.features))])
-        both = sum(each / (each.sum() or 1) for each in (earned, effects))
+        both = earned / (earned.sum() or 1) + effects / (effects.sum() or 1)
         shares = both / (np.sum(both) or 1)
         self.importances = dict(zip(self.features, shares.tolist(), strict=True))
         self.doubt_weight = _PRIOR_ERRORS / (_PRIOR_ERRORS + lessons(gains))
