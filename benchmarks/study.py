@@ -44,12 +44,15 @@ def suite_rows(name: str, sources: int, folder: Path) -> list[list[str]]:
     predict(followups, subject.model, subject.classes, shard.manifest, shard.predictions)
     write_tables(folder, subject.inputs("test"), [shard], RELATIONS, judging.threshold)
     evidence = Evidence.read(folder, [shard])
-    suites = [recommend(evidence, SuiteConfig(), seed).iloc[-1] for seed in range(5)]
     shares = ["chosen_on", "held_out_types", "random_types", "held_out_sources", "random_sources"]
-    return [
-        [name, str(seed), str(last["rank"]), *(f"{100 * last[share]:.1f}" for share in shares)]
-        for seed, last in enumerate(suites)
-    ]
+    suites = [recommend(evidence, SuiteConfig(), seed) for seed in range(10)]
+    rows = []
+    for label, size in {"first relation": 1, "first three": 3, "whole suite": None}.items():
+        last = pd.concat([suite[:size].tail(1) for suite in suites])
+        wins = (last["held_out_types"] > last["random_types"]).sum()
+        means = [f"{100 * last[share].mean():.1f}" for share in shares]
+        rows.append([label, f"{last['rank'].mean():.1f}", *means, f"{wins} of {len(last)}"])
+    return rows
 
 
 def write_synthetic(folder: Path, sources: int, classes: int, share: float) -> Shard:
@@ -117,8 +120,9 @@ def main() -> None:
                     ]
             print_table(["Verdicts", "Failures", "Rule", "CPU s", "Peak MB"], rows)
         if "suite" in options.parts:
-            headings = ["Data", "Halving", "Size", "Types, chosen on %", "Types, held out %"]
+            headings = ["Suite", "Size", "Types, chosen on %", "Types, held out %"]
             headings += ["Random suite %", "Failing sources, held out %", "Random suite %"]
+            headings += ["Halvings won on types"]
             print_table(headings, suite_rows("mnist", 30 if options.quick else 1000, folder))
 
 

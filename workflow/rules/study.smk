@@ -202,3 +202,5 @@ rule draw_study:
 rule budget:
     input:
         [file for name in CONFIG.subjects for file in study_files("budget", name=name)],
+    message:
+        "Budget mode has finished"

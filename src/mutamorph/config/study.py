@@ -30,8 +30,8 @@ class ExtractorConfig(Section):
 class SuiteConfig(Section):
     size: PositiveInt = 10
     """The most relations to recommend."""
-    coverage: Share = 0.9
-    """Stop sooner, once they cover this share of the fault types."""
+    coverage: Share = 1
+    """Stop sooner, once they cover this share of the fault types on the choosing half."""
 
 
 class AugmentationConfig(Section):

@@ -1,5 +1,7 @@
 """Trains a model on its training inputs and their single follow-ups."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -41,7 +43,8 @@ def train_augmented(
     torch.set_num_threads(recipe.threads)
     model = subject.model = subject.untrained(seed)
     examples, variants = offline_examples(subject, relations)
-    validation, network, forward = validation_for(subject, recipe), model.network, model.scores
+    validation, network = validation_for(subject, recipe), model.network
+    forward: Callable[[Tensor], Tensor] = model.scores
     if isinstance(network, Headed):
         # Each follow-up passes through the frozen backbone once, and the draws are among those.
         examples, forward = as_features(network, examples), network.from_features

@@ -38,15 +38,15 @@ Run = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 class Finds:
     """The first failure of each source that has one, in the order in which they were found."""
 
+    searched: int
+    passes: int
+    rejected: int
     sources: np.ndarray
     nodes: np.ndarray
     before: np.ndarray
     after: np.ndarray
     found_at: np.ndarray
     """The passes that had been spent by then."""
-    searched: int
-    passes: int
-    rejected: int
 
 
 def margins(task: Task, scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -63,11 +63,9 @@ def margins(task: Task, scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def runner(subject: Subject, followups: Followups, judging: Judging) -> Run:
     def run(sources: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stream = followups.pairs(sources, nodes)
+        stream, cells = followups.pairs(sources, nodes), np.stack([sources, nodes], 1)
         stream = judging.valid_only(stream) if nodes.any() else stream
-        parts = list(
-            subject.model.run(stream, lambda at: followups.describe((sources[at], nodes[at])))
-        )
+        parts = list(subject.model.run(stream, lambda at: followups.describe(cells[at])))
         if not parts:
             return sources[:0], np.zeros((0, subject.model.width), np.float32)
         return np.sort(np.concatenate([ids for ids, _ in parts])), in_id_order(parts).numpy()
@@ -113,7 +111,7 @@ def search(
             found.append(tuple(column[failed] for column in columns))
             spent += len(rows)
             bar.update(len(rows))
-    return Finds(*map(np.concatenate, zip(*found, strict=True)), len(sample), spent, rejected)
+    return Finds(len(sample), spent, rejected, *map(np.concatenate, zip(*found, strict=True)))
 
 
 def spend(

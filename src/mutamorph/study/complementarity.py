@@ -30,7 +30,7 @@ def write_complementarity(folder: Path, shards: Sequence[Shard]) -> None:
 def delta_m(evidence: Evidence, shifts: np.ndarray) -> pd.DataFrame:
     """A row for each set of components. `shifts` has the axes source, relation and component."""
     tree, total = evidence.tree, max(1, len(evidence.all_types))
-    singles = np.flatnonzero(tree.depths[: tree.size] == 1)
+    singles = np.flatnonzero(tree.depths[: tree.size] == 1).tolist()
     rates = {n: evidence.failures[n] / max(1, evidence.valid[n].sum()) for n in singles}
     types = {node: len(evidence.types(node)) for node in singles}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,9 +48,9 @@ def write_pdfs(study: Path, parts: Collection[str]) -> None:
             chart.figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
 
 
-def _panels(count: int, **options: bool) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(8, 2.8), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+    return figure, list(figure.subplots(1, count, squeeze=False, sharey=sharey)[0])
 
 
 def _boxes(axes: Axes, table: pd.DataFrame, column: str, title: str, by: str = "strength") -> None:
@@ -123,7 +124,11 @@ def _complementarity(table: pd.DataFrame) -> Chart:
     colours = BLUE, ORANGE, RED, GREY
     for axes, (gain, delta) in zip(panels, MEASURES.items(), strict=True):
         for index, (strength, sets) in enumerate(shown.groupby("strength")):
-            look = {"color": colours[index % 4], "marker": "os^D"[index // 4 % 4], "s": 12}
+            look: dict[str, Any] = {
+                "color": colours[index % 4],
+                "marker": "os^D"[index // 4 % 4],
+                "s": 12,
+            }
             axes.scatter(sets[delta], 100 * sets[gain], label=str(strength), **look)
         axes.set(xlabel="Delta M", ylabel=f"{TITLES[gain]}, points")
     figure.legend(

@@ -58,7 +58,7 @@ def _parts_by_strength(tree: Tree) -> list[tuple[np.ndarray, np.ndarray]]:
     levels = []
     for depth in np.unique(tree.depths[1 : tree.size]):
         nodes = np.flatnonzero(tree.depths[: tree.size] == depth)
-        parts = [_parts(tree, node) for node in nodes]
+        parts = [_parts(tree, node) for node in nodes.tolist()]
         width = max(map(len, parts))
         levels.append((nodes, np.array([own + [0] * (width - len(own)) for own in parts], int)))
     return levels

@@ -15,7 +15,7 @@ from mutamorph.study.evidence import Evidence, distinct
 _HEADER = """\
 # The recommended suite: a fast gate for CI. Copy this file out of results/, and name it after
 # your config: --configfile mutamorph.yaml suite.yaml. These relations were picked because they
-# fail, so their failure rate is higher than the full study's. Set the limits of `check` from it.
+# fail, so their failure rate is higher than the full study's. Set check.max_failure_rate from it.
 """
 
 

@@ -54,7 +54,7 @@ def _usable(images: Tensor) -> Tensor:
     """Without blank images, and without copies, which would reach both parts."""
     is_blank = (images.amax((2, 3)) - images.amin((2, 3))).amax(1) < 1 / 255
     firsts: dict[bytes, int] = {}
-    for row in np.flatnonzero(~is_blank.numpy()):
+    for row in np.flatnonzero(~is_blank.numpy()).tolist():
         firsts.setdefault(blake2b(images[row].numpy().tobytes()).digest(), row)
     return images[list(firsts.values())]
 
