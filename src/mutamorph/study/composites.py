@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from mutamorph.study.evidence import Evidence, distinct
+from mutamorph.failures.distinct import distinct
+from mutamorph.study.evidence import Evidence
 
 GAINS = ["dfr_best", "dfr_mean", "dft_best", "dft_mean"]
 OVERLAP = {

@@ -6,14 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from mutamorph.failures.distinct import distinct
 from mutamorph.failures.outcomes import Criteria, Outcomes, Shard
 from mutamorph.tables import read_notes, read_table
-
-
-def distinct(values: np.ndarray) -> np.ndarray:
-    """Sorted. np.unique hashes integers first, which is many times slower on millions."""
-    ordered = np.sort(values)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 class Evidence:

@@ -9,8 +9,9 @@ import yaml
 
 from mutamorph.config.relations import RelationsConfig
 from mutamorph.config.study import SuiteConfig
+from mutamorph.failures.distinct import distinct
 from mutamorph.seeding import derive_seed
-from mutamorph.study.evidence import Evidence, distinct
+from mutamorph.study.evidence import Evidence
 
 _HEADER = """\
 # The recommended suite: a fast gate for CI. Copy this file out of results/, and name it after
