@@ -74,14 +74,18 @@ wildcard_constraints:
 
 
 onstart:
-    for name in sorted({j.wildcards.subject for j in workflow.dag.needrun_jobs() if j.name == "predict"}):
+    for name in sorted(
+        {j.wildcards.subject for j in workflow.dag.needrun_jobs() if j.name == "predict"}
+    ):
         logger.info(PLAN.cost(name))
 
 
 onsuccess:
     findings = Path("results/findings.txt")
     if findings.exists() and findings.stat().st_mtime >= STARTED:
-        terminal.close_with(f"{findings.read_text('utf-8').rstrip()}\n\nReport: {Path('results/report.html').resolve()}")
+        terminal.close_with(
+            f"{findings.read_text('utf-8').rstrip()}\n\nReport: {Path('results/report.html').resolve()}"
+        )
 
 
 onerror:
