@@ -30,6 +30,10 @@ except MutamorphError as error:
 if cards() and "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", len(cards()))
 GPU = 1
+# A cluster job reads this file again, with the node's cores, and must get the threads it asked for.
+if workflow.is_main_process:
+    os.environ.update(MUTAMORPH_CORES=str(workflow.resource_settings.cores or 1))
+CORES = int(os.environ.get("MUTAMORPH_CORES", 1))
 
 
 def one_of(names):
@@ -44,10 +48,13 @@ def growing(amount):
     )
 
 
+def threads_among(jobs):
+    """Jobs use cores better than threads do, so each gets only the cores that are left over."""
+    return max(1, min(8, CORES // jobs))
+
+
 def shard_threads(wildcards):
-    """Shards use cores better than threads do, so a job gets only the cores that are left over."""
-    cores = workflow.resource_settings.cores or 1
-    return max(1, min(8, cores // PLAN.shards(wildcards.subject)))
+    return threads_among(PLAN.shards(wildcards.subject))
 
 
 def checked_tables(wildcards):

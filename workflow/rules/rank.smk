@@ -10,7 +10,7 @@ rule rank_basis:
         "logs/{subject}/rank_basis.log",
     conda:
         "../../envs/networks.yaml"
-    threads: 4
+    threads: threads_among(1)
     resources:
         mem_mb=growing(4000),
         runtime=growing(basis_minutes),
@@ -109,7 +109,7 @@ rule rank_batch:
         "logs/{subject}/rank_batch-{batch}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: 4
+    threads: threads_among(1)
     resources:
         mem_mb=growing(4000),
         runtime=growing(feature_minutes),

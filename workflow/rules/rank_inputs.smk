@@ -88,8 +88,7 @@ def feature_minutes(wildcards):
 
 def feature_threads(wildcards):
     name = wildcards.subject
-    jobs = len({*feature_files(name), *feature_files(name, "test")})
-    return max(1, min(8, workflow.cores // jobs))
+    return threads_among(len({*feature_files(name), *feature_files(name, "test")}))
 
 
 def ranking_memory(wildcards):

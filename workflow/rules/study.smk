@@ -57,7 +57,7 @@ rule embed:
         "logs/{subject}/embed.log",
     conda:
         "../../envs/networks.yaml"
-    threads: job_threads
+    threads: threads_among(1)
     resources:
         mem_mb=growing(4000),
         runtime=growing(lambda w: PLAN.minutes(w.subject, embed_passes(w.subject))),
@@ -131,7 +131,7 @@ rule compare_augmented:
         "logs/{subject}/compare_augmented.log",
     conda:
         "../../envs/networks.yaml"
-    threads: job_threads
+    threads: threads_among(1)
     resources:
         mem_mb=growing(4000),
         runtime=growing(lambda w: PLAN.minutes(w.subject, comparison_passes(w.subject))),
@@ -157,7 +157,7 @@ rule spend_budget:
         "logs/{subject}/spend_budget.log",
     conda:
         "../../envs/networks.yaml"
-    threads: job_threads
+    threads: threads_among(1)
     resources:
         mem_mb=growing(4000),
         runtime=growing(lambda w: PLAN.minutes(w.subject, budget_passes(w.subject))),

@@ -66,10 +66,6 @@ def evidence_megabytes(wildcards):
     return 1000 + PLAN.passes(wildcards.subject) / 30_000
 
 
-def job_threads(wildcards):
-    return min(8, workflow.cores)
-
-
 def analysis_settings(wildcards):
     name = wildcards.subject
     is_alone = len(CONFIG.subjects) == 1 and not CONFIG.subjects[name].relations

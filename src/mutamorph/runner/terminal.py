@@ -11,7 +11,13 @@ from mutamorph.runner.job import ERROR_MARK
 _CHATTER = (
     *("Using shell", "Provided ", "Rules claiming", "Conda environments: ignored", "Group jobs"),
     *("Select jobs", "Execute ", "Finished jobid", "Updating checkpoint", "DAG of jobs will be"),
-    *("Complete log", "Elapsed time", "Removing temporary", "Assuming unrestricted"),
+    *(
+        "Complete log",
+        "Elapsed time",
+        "Removing temporary",
+        "Activating conda",
+        "Assuming unrestricted",
+    ),
     *("Building DAG", "Shutting down", "Exiting because"),
 )
 _ECHOES = ("CalledProcessError", "Exiting because", "At least one job did not complete")
