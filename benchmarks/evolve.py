@@ -206,6 +206,8 @@ def report(experiment: Experiment, runs: pd.DataFrame) -> None:
         "mutant == @MEAN and suite == 'guided'", local_dict={"MEAN": MEAN}
     )
     _print(compared.drop(columns="mutant").round(4))
+    left_out = runs[runs.suite == "guided"].groupby("mutant").left_out.mean()
+    print(f"guided misses in leave-one-out: {', '.join(left_out.index[left_out < 1]) or 'none'}.")
     if {"deepmetis", "guided"} <= set(means.index):
         ratio = means.seconds["deepmetis"] / means.seconds["guided"]
         print(f"guided takes 1/{ratio:.1f} of the CPU time of deepmetis.")
@@ -227,11 +229,13 @@ def main() -> None:
     parser.add_argument(
         "--exact", action="store_true", help="train what a bisection for K asks for"
     )
+    parser.add_argument("--caution", type=float, help="for a fresh `guided` or `seeds`")
     parser.add_argument("--sheet", type=Path, help="a PNG of the last method's inputs")
     options = parser.parse_args()
     lab, runs = (Lab("quick"), 1) if options.quick else (Lab(options.name), options.runs)
     generations = 10 if options.quick else 1000
-    config = EvolveConfig(pool=options.pool, deepmetis={"generations": generations})
+    guided = {} if options.caution is None else {"caution": options.caution}
+    config = EvolveConfig(pool=options.pool, guided=guided, deepmetis={"generations": generations})
     experiment = Experiment(lab, config, exact=options.exact)
     without = [operator for operator, name in lab.targets().items() if name is None]
     print(f"Operators without a target: {', '.join(without) or 'none'}.\n")

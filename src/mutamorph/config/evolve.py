@@ -40,6 +40,9 @@ class GuidedConfig(Section):
     """Rounds of one gradient step and one selection."""
     reach: float = Field(default=0.5, gt=0, le=2)
     """How far an input may move from its seed: 1 is a 28th of the image's side."""
+    caution: float = Field(default=0.4, ge=0, le=10)
+    """Standard deviations taken off the original's margin. More gives inputs that fault-free
+    models fail less often, and fewer kills of mild faults."""
 
 
 class EvolveConfig(Section):

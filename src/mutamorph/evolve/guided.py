@@ -42,7 +42,7 @@ class Guided:
         self.original, self.mutant, self.config = original, mutant, config
         screened = max(config.inputs, config.population, len(shortlist) // 2)
         self.sample = shortlist[np.random.default_rng(seed).permutation(len(shortlist))[:screened]]
-        self.prospects = Prospects(original, mutant, self.sample)
+        self.prospects = Prospects(original, mutant, self.sample, config.caution)
         self.promise = self.prospects.as_they_are()
         usable = np.flatnonzero(self.prospects.usable)
         self.best = usable[self.prospects.pick(usable, self.promise[usable], config.inputs)]

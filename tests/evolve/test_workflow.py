@@ -1,0 +1,82 @@
+"""A regression subject, from its data to the report and the export."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from mutamorph.config.subjects import DataSpec
+from mutamorph.report.evolve import section
+from mutamorph.subjects.splits import read_split
+from tests.workflow import Project
+
+SUBJECT = {
+    "task": "regression",
+    "data": {"format": "numpy", "test": "spots.npz", "train": "spots.npz"},
+    "model": {"source": "builtin:small_cnn"},
+    "training": {"epochs": 10, "batch_size": 32, "learning_rate": 0.01, "schedule": "linear"},
+}
+
+
+@pytest.fixture(scope="module")
+def spots(tmp_path_factory):
+    """The label is how far right a spot lies."""
+    project, rng = Project(tmp_path_factory.mktemp("spots")), np.random.default_rng(0)
+    x, y, grid = *rng.uniform(3, 13, (2, 400, 1, 1)), np.arange(16)
+    images = 255 * np.exp(-((grid - x) ** 2 + (grid[:, None] - y) ** 2) / 8)
+    np.savez(
+        project.folder / "spots.npz", images=images.astype(np.uint8), labels=x[:, 0, 0] / 8 - 1
+    )
+    project.configure(
+        {
+            "subjects": {"spots": SUBJECT},
+            "validity": {"method": "none"},
+            "ranking": {"features": ["uncertainty"], "followups": 0},
+            "mutation": {
+                "operators": [{"name": "HNE", "values": [6]}],
+                "guides": 4,
+                "judges": 8,
+                "weak": {"share": 0.01},
+            },
+            "evolve": {"methods": ["guided"]},
+        }
+    )
+    project.run("results/spots/kills.parquet", "results/spots/augmented")
+    return project
+
+
+def test_new_inputs_kill_what_the_weak_set_misses_and_spare_the_control(spots):
+    kills = spots.table("spots/kills").set_index(["mutant", "suite"])
+    assert set(kills.index.get_level_values("suite")) == {"test", "weak", "guided"}
+    assert not kills.killed["HNE-6", "weak"]
+    assert kills.killed["HNE-6", "guided"]
+    assert not kills.killed["control"].any()
+    assert kills.inputs_added[:, "guided"].tolist() == [20, 20]
+    assert "expose 1 of 1 training faults" in section(spots.results / "spots").findings[0]
+
+
+def test_the_archive_has_deepmetiss_files(spots):
+    folder = spots.results / "spots/archives/guided/1/HNE-6"
+    assert json.loads((folder / "report_final.json").read_text())["archive_len"] == "20"
+    (picture,) = folder.glob("archive/archived_0_*.png")
+    values = np.load(picture.with_suffix(".npy"))
+    assert (values.shape, values.dtype) == ((1, 16, 16, 1), np.float32)
+    assert values[0, ..., 0] == pytest.approx(np.asarray(Image.open(picture)) / 255)
+
+
+def test_the_export_reads_back_as_a_test_set(spots):
+    table = spots.results / "spots/augmented/provenance.csv"
+    assert pd.read_csv(table).origin.value_counts().to_dict() == {"test": 100, "guided": 20}
+    spec = DataSpec(task="regression", data={"format": "table", "test": str(table)})
+    new = np.stack(spots.table("spots/new_inputs").label)
+    assert read_split(spec, "test").labels[-20:] == pytest.approx(new)
+
+
+def test_more_runs_repeat_no_search_and_no_training(spots):
+    more = "evolve={methods: [guided], runs: 2}"
+    planned = spots.run("results/spots/kills.parquet", "--dry-run", "--config", more)
+    assert "(guided, run 2)" in planned
+    assert "(guided, run 1)" not in planned
+    assert "train_instances" not in planned
