@@ -8,6 +8,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -85,8 +86,6 @@ class Experiment:
         valid = table.to_pandas().groupby("target").valid.mean()
         for name in self.targets:
             own = self.inputs(method, run, name)
-            others = [self.inputs(method, run, other) for other in self.targets if other != name]
-            unknown = own if method == "deepjanus" or not others else join(others)
             rows.append(
                 {
                     "suite": method,
@@ -96,7 +95,7 @@ class Experiment:
                     "k": self.k(name, own),
                     "weak_k": self.k(name, own[:0]),
                     "killed": self.killer(own)(name),
-                    "left_out": self.killer(unknown)(name),
+                    "left_out": self.kills_left_out(method, run, name),
                     "original_right": _right(errors_of(lab.originals(), own)),
                     "mutant_right": _right(errors_of(lab.judges(name), own)),
                     "valid": valid.get(name, np.nan),
@@ -104,6 +103,18 @@ class Experiment:
                 }
             )
         return rows
+
+    def kills_left_out(self, method: str, run: int, name: str) -> bool:
+        """With the inputs made for other operators. DeepJanus has one set for all."""
+        operator = Mutant.parse(name).operator
+        others = [other for other in self.targets if Mutant.parse(other).operator != operator]
+        parts = [self.inputs(method, run, other) for other in others]
+        return bool(parts) and self.killer(parts[0] if method == "deepjanus" else join(parts))(name)
+
+    def left_out_share(self, method: str, runs: int) -> float:
+        """Over every harmful mutant that the weak set misses, the mildest too."""
+        steps = product(range(1, runs + 1), self.tribunal.missed())
+        return float(np.mean([self.kills_left_out(method, *step) for step in steps]))
 
     def killer(self, added: Seeds) -> Callable[[str], bool]:
         """Whether the weak set with these inputs kills a configuration."""
@@ -190,10 +201,9 @@ def report(experiment: Experiment, runs: pd.DataFrame) -> None:
     shares = {
         "Mean K": means.k,
         "Target killed": means.killed,
-        "Leave-one-out": means.left_out,
-        "Control killed": means.index.to_series().map(
-            lambda method: experiment.control_kills(method, runs.run.max())
-        ),
+        "Left out: targets": means.left_out,
+        "Left out: all": [experiment.left_out_share(m, runs.run.max()) for m in means.index],
+        "Control killed": [experiment.control_kills(m, runs.run.max()) for m in means.index],
         "Originals right": means.original_right,
         "Mutants right": means.mutant_right,
         "Valid": means.valid,
@@ -239,6 +249,7 @@ def main() -> None:
     experiment = Experiment(lab, config, exact=options.exact)
     without = [operator for operator, name in lab.targets().items() if name is None]
     print(f"Operators without a target: {', '.join(without) or 'none'}.\n")
+    print(f"The weak set misses {len(experiment.tribunal.missed())} harmful mutants.\n")
     plan = [(method, run) for run in range(1, runs + 1) for method in options.methods]
     for method, run in plan:
         experiment.search(method, run, method in options.fresh)

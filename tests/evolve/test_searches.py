@@ -14,21 +14,13 @@ from mutamorph.evolve import nsga
 from mutamorph.evolve.deepmetis import Archive
 from mutamorph.evolve.judging import errors_of
 from mutamorph.evolve.panel import Oracle, Panel
-from mutamorph.evolve.pool import Pool, choose_pool, load_validity, read_seeds
+from mutamorph.evolve.pool import Pool, read_seeds
 from mutamorph.evolve.population import diverse_seeds
 from mutamorph.evolve.searches import Searches
 from mutamorph.mutation.jobs import template
+from tests.evolve.pools import ANYTHING, pool_of
 
-ANYTHING = load_validity([], 0.01)
 SMALL = {"deepmetis": {"population": 40, "generations": 25}}
-
-
-def pool_of(subject, guides, is_valid=ANYTHING):
-    def in_given_order(_data, rows):
-        return -np.arange(len(rows)), 0
-
-    options = {"split": "train", "size": 2000, "shortlist": 400, "tolerance": None}
-    return choose_pool(subject, guides, in_given_order, is_valid, **options)
 
 
 @pytest.fixture(scope="module")

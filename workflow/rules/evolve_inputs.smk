@@ -94,7 +94,9 @@ def search_false_alarm(name):
 def evolve_settings(wildcards):
     name = wildcards.subject
     section = "guided" if wildcards.suite in ("seeds", "guided") else "deepmetis"
-    own = EVOLVE.model_dump(include={"genome", section})
+    own = EVOLVE.model_dump(include={"genome", section}, exclude={"deepmetis": {"instances"}})
+    if wildcards.suite == "deepmetis" and EVOLVE.deepmetis.instances:
+        own["deepmetis"]["instances"] = EVOLVE.deepmetis.instances[0]
     false_alarm = search_false_alarm(name)
     return settings("evolve", **instance_settings(name), evolve=own, false_alarm=false_alarm)
 

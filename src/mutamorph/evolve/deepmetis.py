@@ -80,7 +80,7 @@ def deepmetis(
         margins = mutant.margins(pixels, labels, squash=True).numpy()
         fitness = np.where(margins < 0, -1, margins).sum(0, dtype=np.float64)
         # The original is in no objective, so only the mutant's errors need its opinion.
-        errs = (margins < 0).any(0)
+        errs = margins.min(0) < 0
         right = np.zeros_like(errs)
         right[errs] = (original.margins(pixels[errs], labels[errs]) >= 0).all(0).numpy()
         return Individuals(genes, images, origin, fitness, errs & right, errs & ~right)

@@ -90,7 +90,7 @@ def choose_pool(
             tolerance = max(1e-6, float(errors.square().mean().sqrt()))
         oracle = Oracle(task.name, tolerance or 0.0)
         margins = Panel(guides, oracle).margins(seeds.images, seeds.labels).numpy()
-    right = (margins >= 0).all(0)
+    right = margins.min(0) >= 0
     if not right.any():
         raise MutamorphError(
             f"No input of data.{split} can seed the search: it takes one that is not also in "

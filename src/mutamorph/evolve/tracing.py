@@ -19,7 +19,8 @@ def trace(grey: np.ndarray, *, binarise: bool) -> tuple[np.ndarray, np.ndarray]:
     level[1:-1, 1:-1] = (grey >= 128) * 255 if binarise else grey
     # Just under half, so that pixels which touch at a corner stay one stroke.
     contours = contourpy.contour_generator(z=level, line_type="Separate").lines(127.25)
-    points, following = [np.zeros((0, 2))], []
+    points = [np.zeros((0, 2))]
+    following: list[int] = []
     for contour in contours:
         loop = np.asarray(contour)[::-1] - 0.5
         if abs(_area(loop)) > _SPECK_AREA:

@@ -1,0 +1,15 @@
+"""A seed pool without a ranker or a validator."""
+
+import numpy as np
+
+from mutamorph.evolve.pool import choose_pool, load_validity
+
+ANYTHING = load_validity([], 0.01)
+
+
+def pool_of(subject, guides):
+    def in_given_order(_data, rows):
+        return -np.arange(len(rows)), 0
+
+    options = {"split": "train", "size": 2000, "shortlist": 400, "tolerance": None}
+    return choose_pool(subject, guides, in_given_order, ANYTHING, **options)

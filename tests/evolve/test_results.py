@@ -1,0 +1,105 @@
+"""From searches to the tables, the report and the export, in one process."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from mutamorph.config.evolve import EvolveConfig
+from mutamorph.config.mutation import KillingConfig
+from mutamorph.config.subjects import DataSpec
+from mutamorph.evolve.archives import read_inputs
+from mutamorph.evolve.export import export_augmented
+from mutamorph.evolve.judging import judge_searches
+from mutamorph.evolve.searches import Searches
+from mutamorph.evolve.searching import search_targets
+from mutamorph.evolve.verdicts import Tribunal
+from mutamorph.mutation.analysis import Analysis
+from mutamorph.mutation.instances import measure_judges
+from mutamorph.mutation.jobs import template
+from mutamorph.mutation.scoring import write_scores
+from mutamorph.mutation.search import Plan
+from mutamorph.report.blocks import Pictures
+from mutamorph.report.evolve import section
+from mutamorph.subjects.splits import read_split
+from mutamorph.tables import read_table
+from tests.evolve.pools import ANYTHING, pool_of
+
+CONFIG = EvolveConfig(deepmetis={"population": 20, "generations": 3})
+PLAN = Plan.of_names(["HNE-2"])
+
+
+def build(folder, subject, instances, targets, suites):
+    def of(role):
+        return lambda name: instances["original" if name == "control" else name, role]
+
+    guides = of("guides")("original")
+    pool = pool_of(subject, guides)
+    searches, archives = Searches(subject, pool, guides, ANYTHING, CONFIG), []
+    for suite in suites:
+        archives.append(folder / f"{suite}.parquet")
+        search_targets(
+            searches, suite, 1, targets, of("guides"), table=archives[-1], folder=folder / suite
+        )
+    outcomes = lambda name: measure_judges(subject, of("judges")(name))  # noqa: E731
+    analysis = Analysis(outcomes, np.arange(1), KillingConfig())
+    given = {name: folder / f"{name}.parquet" for name in ("mutants", "scores")}
+    task = subject.task.name
+    write_scores(analysis, PLAN, task=task, drop_unstable=False, targets=folder / "t", **given)
+    written = {name: folder / f"{name}.parquet" for name in ("kills", "new_inputs")}
+    tribunal = Tribunal(analysis, PLAN, targets, ["control", "HNE-2"])
+    options = {"main_suite": suites[0], "tables": folder / "evolve", **given, **written}
+    judge_searches(subject, tribunal, of("judges"), archives, pool, **options)
+    export_augmented(subject, written["new_inputs"], folder / "augmented")
+    return read_table(written["kills"]).set_index(["mutant", "suite"])
+
+
+def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instances, tmp_path):
+    suites = ["guided", "seeds", "deepmetis", "deepjanus", "dlfuzz"]
+    kills = build(tmp_path, subject, instances, ["HNE-2", "control"], suites)
+    assert kills.killed["HNE-2"][["weak", "guided"]].tolist() == [False, True]
+    assert set(kills.loc["control"].index) == {"test", "weak", *suites}
+    assert any(isinstance(block, Pictures) for block in section(tmp_path).blocks)
+
+    images = str(tmp_path / "augmented" / "images")
+    exported = read_split(DataSpec(data={"format": "folder", "test": images}), "test")
+    provenance = pd.read_csv(tmp_path / "augmented" / "provenance.csv")
+    assert dict(zip(provenance.file, provenance.label, strict=True)) == {
+        f"images/{name}": label for name, label in zip(exported.names, exported.labels, strict=True)
+    }
+    new = provenance[provenance.origin == "guided"]
+    _, inputs, _ = read_inputs(tmp_path / "guided.parquet")
+    assert len(exported) == len(subject.dataset("test")) + 20
+    assert new.label.tolist() == inputs.labels[:20].tolist()
+    assert set(new.searched_against) == {"HNE-2"}
+
+
+def test_without_a_target_only_the_control_is_searched(subject, instances, tmp_path):
+    kills = build(tmp_path, subject, instances, ["control"], ["guided"])
+    assert kills.inputs_added[:, "guided"].to_dict() == {"control": 20, "HNE-2": 0}
+    assert section(tmp_path).findings[0].startswith("No new inputs are needed")
+
+
+@pytest.mark.parametrize("diverged", [False, True])
+def test_multilabel_inputs_keep_their_sets_even_against_a_diverged_mutant(
+    digits, tmp_path, diverged
+):
+    labels = np.stack([digits.labels[::5] % 2 == 0, digits.labels[::5] > 4], 1)
+    np.savez(tmp_path / "sets.npz", images=digits.images[::5], labels=labels)
+    data = {"format": "numpy", **dict.fromkeys(["test", "train"], str(tmp_path / "sets.npz"))}
+    subject = template(
+        {"task": "multilabel", "data": data, "model": {"source": "builtin:small_cnn"}}
+    )
+    instances = {
+        (name, role): [subject.untrained(seed) for seed in seeds]
+        for name, offset in (("original", 0), ("HNE-2", 10))
+        for role, seeds in (("guides", [offset]), ("judges", range(offset + 1, offset + 4)))
+    }
+    if diverged:
+        torch.nn.init.constant_(instances["HNE-2", "guides"][0].network.dense.weight, torch.nan)
+    build(tmp_path, subject, instances, ["HNE-2", "control"], ["guided", "deepmetis"])
+    new, train = read_table(tmp_path / "new_inputs.parquet"), subject.dataset("train")
+    assert len(new) == 20
+    assert new.fitness.notna().all()
+    for row in new.itertuples():
+        assert row.label.tolist() == np.flatnonzero(train.labels[row.seed]).tolist()
