@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mutamorph.config.relations import KINDS, Custom, Relation
+from mutamorph.config.relations import CLASSES, KINDS, Custom, Relation
 from mutamorph.config.root import Config
 
 _INTRO = """# Config keys
@@ -13,7 +13,6 @@ _INTRO = """# Config keys
 Every key, generated from the config's definition by `make schema`.
 [Configuration](configuration.md) says how they fit together.
 """
-_RELATION_CLASSES = {kind.__name__ for kind in (*KINDS.values(), Custom)}
 
 
 def generated_files() -> dict[Path, str]:
@@ -38,7 +37,7 @@ def _sections(
     )
     for name, field in fields:
         for suffix, title in _nested(field):
-            if title not in seen | _RELATION_CLASSES and "properties" in known[title]:
+            if title not in seen | CLASSES.keys() and "properties" in known[title]:
                 seen.add(title)
                 yield from _sections(known[title], known, f"{key}.{name}{suffix}".lstrip("."), seen)
 

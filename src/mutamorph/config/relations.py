@@ -175,9 +175,9 @@ def _class_name(relation: Any) -> str | None:
     return KINDS[relation.get("kind") or relation["name"]].__name__
 
 
-_TAGGED = tuple(
-    Annotated[kind, Tag(kind.__name__)] for kind in dict.fromkeys([*KINDS.values(), Custom])
-)
+CLASSES: dict[str, type[Relation]] = {kind.__name__: kind for kind in KINDS.values()}
+CLASSES["Custom"] = Custom
+_TAGGED = tuple(Annotated[kind, Tag(name)] for name, kind in CLASSES.items())
 _NO_RELATION = Discriminator(
     _class_name,
     custom_error_type="relation",

@@ -98,7 +98,10 @@ class Criteria:
                     f"relations: {relation.name} must expect one number, or one for each of the "
                     f"model's {predictions.shape[-1]} outputs."
                 )
-            return predictions * np.float32(expect.scale) + np.float32(expect.offset)
+            scale, offset = (
+                np.asarray(value, np.float32) for value in (expect.scale, expect.offset)
+            )
+            return predictions * scale + offset
         order = np.arange(len(self.classes))
         pairs = output_indices([str(name) for pair in expect.swap for name in pair], self.classes)
         order[pairs] = pairs.reshape(-1, 2)[:, ::-1].ravel()

@@ -18,7 +18,7 @@ _LARGE_PASSES_A_MINUTE = 10_000
 
 
 class _Survey(NamedTuple):
-    count: int
+    size: int
     stamp: str
     is_labelled: bool
     is_small: bool
@@ -42,7 +42,7 @@ class Plan:
                 raise MutamorphError(f"subjects.{name}{'.' if is_key else ': '}{error}") from None
 
     def count(self, name: str, split: Split = "test") -> int:
-        return self._survey(name, split).count
+        return self._survey(name, split).size
 
     def is_labelled(self, name: str, split: Split = "test") -> bool:
         return split in self._splits(name, [split]) and self._survey(name, split).is_labelled

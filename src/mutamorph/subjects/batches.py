@@ -44,7 +44,7 @@ def read_batches(dataset: Dataset, rows: np.ndarray | None = None) -> Stream:
     rows = np.arange(len(dataset)) if rows is None else rows
     items = dataset.items
     if dataset.modality == "image" and (items.dtype == object or _is_oversized(dataset)):
-        return regroup((rows[[i]], _decode(dataset, row)) for i, row in enumerate(rows))
+        return regroup((rows[[i]], _decode(dataset, int(row))) for i, row in enumerate(rows))
     step = rows_per_batch(_on_device(items[:1].copy()))
     parts = (rows[start : start + step] for start in range(0, len(rows), step))
     return ((part, _on_device(items[part])) for part in parts)

@@ -19,7 +19,7 @@ def read_split(spec: DataSpec, split: Split) -> Dataset:
     """The labels still index the data's own classes; `Subject.dataset` gives the model's."""
     dataset = read_part(spec, split)
     if dataset.modality == "table":
-        described = "train" if spec.data.train else "test"
+        described: Split = "train" if spec.data.train else "test"
         reference = dataset if split == described else read_part(spec, described)
         dataset = with_columns(dataset, reference)
     return dataset

@@ -1,8 +1,10 @@
 """From a model's config to its network."""
 
+import re
 from collections.abc import Callable
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from mutamorph.config.data import Modality
 from mutamorph.config.model import ModelConfig, ModelSource
@@ -26,10 +28,8 @@ def load_network(
     blueprint = read_blueprint(path)
     if blueprint is None and config.source.kind == "builtin":
         blueprint = from_data()
-    elif blueprint is None:
-        matrices = [value for value in weights.values() if getattr(value, "ndim", 0) == 2]
-        is_sized = not matrices or {"num_classes", "num_labels"} & config.arguments.keys()
-        blueprint = None if is_sized else Blueprint(outputs=len(_classifier(weights, matrices)))
+    elif blueprint is None and not {"num_classes", "num_labels"} & config.arguments.keys():
+        blueprint = _sized_by(weights)
     built = build_network(config.model_copy(update={"pretrained": False}), modality, blueprint)
     load_weights(built.network, weights, path)
     return built
@@ -51,7 +51,8 @@ def build_network(config: ModelConfig, modality: Modality, blueprint: Blueprint 
 
 
 def _build(config: ModelConfig, modality: Modality, blueprint: Blueprint | None) -> Built:
-    source, arguments = config.source, config.arguments
+    source = config.source
+    arguments: dict[str, Any] = config.arguments
     sized = (source.name, config.pretrained, blueprint.outputs if blueprint else None)
     match source.kind:
         case "torchvision":
@@ -90,12 +91,8 @@ def _from_factory(source: ModelSource, network: object) -> Built:
     return Built(network)
 
 
-def _classifier(weights: dict, matrices: list) -> list:
-    """safetensors sorts its keys, so the output layer is not always the last."""
-    heads = ("fc.", "head.", "classifier.", "heads.")
-    named = [
-        v
-        for k, v in weights.items()
-        if getattr(v, "ndim", 0) == 2 and k.removeprefix("module.").startswith(heads)
-    ]
-    return (named or matrices)[-1]
+def _sized_by(weights: dict[str, Tensor]) -> Blueprint | None:
+    """By the output layer. safetensors sorts its keys, so that is not always the last one."""
+    matrices = [key for key, value in weights.items() if getattr(value, "ndim", 0) == 2]
+    named = [key for key in matrices if re.match(r"(\w+\.)?(fc|heads?|classifier)\.", key)]
+    return Blueprint(outputs=len(weights[(named or matrices)[-1]])) if matrices else None
