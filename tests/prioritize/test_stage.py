@@ -126,7 +126,7 @@ def test_without_prima_an_input_takes_21_passes(digits, tmp_path, caplog):
     groups = ["uncertainty", "neighbours", "relations"]
     staged = Staged(digits.subject(), tmp_path, features=groups, followups=0)
     announce_passes(staged.subject, tmp_path / "ranker/basis")
-    assert "up to 21 model passes" in caplog.text
+    assert "for ranking: up to 21 " in caplog.text
     assert staged.notes["passes_per_input"] == 21
     assert list(staged.quality["method"]) == ["random", "deepgini", "default"]
 

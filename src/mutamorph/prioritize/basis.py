@@ -62,7 +62,7 @@ def announce_passes(subject: Subject, folder: StrPath) -> None:
     plan, data = read_basis(folder).plan, subject.inputs("test")
     passes = Measurer(subject, data, plan).most_passes(first_inputs(data))
     prima = f"{plan.prima} PRIMA" if plan.prima else "no PRIMA mutants"
-    logger.warning("Ranking takes up to %s model passes an input (%s).", f"{passes:,}", prima)
+    logger.warning("Model passes an input for ranking: up to %s (%s).", f"{passes:,}", prima)
 
 
 def plan_for(subject: Subject, config: FeatureConfig, mutants: list[str]) -> Plan:
