@@ -5,6 +5,8 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,25 +20,38 @@ from mutamorph.prioritize.measuring import Measurer, layers_of
 from mutamorph.prioritize.model_rules import draw_mutants, mutant_scores, mutated
 from mutamorph.prioritize.neighbours import Neighbours, neighbour_features
 from mutamorph.subjects.batches import read_batches
+from mutamorph.subjects.model import Model
 
 
 def own_work(count: int) -> None:
-    """All that is not spent inside the network counts as PRIMA's own, preprocessing too."""
+    """A model pass is the network and what feeds it: preprocessing, and the change of layout."""
     subject = CASES["cifar10"].subject
-    data = subject.dataset("test").take(slice(count))
+    data, network = subject.dataset("test").take(slice(count)), subject.model.network
     config = FeatureConfig.model_validate({"features": ["prima"], "prima": {"setting": "full"}})
-    measurer, marks = Measurer(subject, data, plan_for(subject, config, [])), []
+    measurer = Measurer(subject, data, plan_for(subject, config, []))
+    spent = {"passes": 0.0, "network": 0.0}
+
+    def timed(owner: object, method: str, account: str) -> Any:
+        original = getattr(owner, method)
+
+        def call(*arguments: Any) -> Any:
+            start = time.process_time()
+            result = original(*arguments)
+            spent[account] += time.process_time() - start
+            return result
+
+        return patch.object(owner, method, call)
+
     with (
-        subject.model.network.register_forward_pre_hook(
-            lambda *_: marks.append(-time.process_time())
-        ),
-        subject.model.network.register_forward_hook(lambda *_: marks.append(time.process_time())),
+        timed(Model, "prepare", "passes"),
+        timed(Model, "outputs", "passes"),
+        timed(network, "forward", "network"),
     ):
         total = cpu_seconds(lambda: measurer.measure(read_batches(data)))
-    times = [f"{1000 * seconds / count:.1f}" for seconds in (total - sum(marks), sum(marks))]
+    parts = (total - spent["passes"], spent["passes"] - spent["network"], spent["network"])
     print_table(
-        ["32x32x3 inputs", "passes each", "own work (ms each)", "network (ms each)"],
-        [[count, measurer.passes // count, *times]],
+        ["32x32x3 inputs", "passes each", "own work (ms)", "feeding (ms)", "network (ms)"],
+        [[count, measurer.passes // count, *(f"{1000 * part / count:.1f}" for part in parts)]],
     )
 
 
