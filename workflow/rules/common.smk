@@ -16,6 +16,8 @@ from mutamorph.runner.plan import Plan
 
 STARTED = time.time()
 os.environ.update(MUTAMORPH_JOB="1")
+# An idle torch thread spins for milliseconds, which makes a job five times slower on a busy machine.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 try:
     CONFIG = load_config(config, BUNDLE, workflow.configfiles)
     PLAN = Plan(CONFIG)
