@@ -69,7 +69,7 @@ class Experiment:
             ).write(pool)
         searches = Searches(subject, Pool.read(pool), guides, is_valid, self.config)
         # Loads the compiled rasteriser and torch's kernels before anything is timed.
-        searches.run("guided", self.lab.guides(CONTROL), 0)
+        searches.run("guided", CONTROL, self.lab.guides(CONTROL), 0)
         return searches
 
     def search(self, method: str, run: int, fresh: bool) -> None:

@@ -30,7 +30,7 @@ def search(subject, instances):
 
     def run(suite, run=1, is_valid=ANYTHING, pool=pool, guides=guides, **config):
         searches = Searches(subject, pool, guides, is_valid, EvolveConfig(**SMALL | config))
-        return searches.run(suite, instances["HNE-2", "guides"][: len(guides)], run)
+        return searches.run(suite, "HNE-2", instances["HNE-2", "guides"][: len(guides)], run)
 
     run.pool = pool
     return run
@@ -143,7 +143,7 @@ def test_photos_of_mixed_sizes_are_warped_at_one_size(real_data):
     guides = [subject.untrained(0)]
     pool = pool_of(subject, guides)
     searches = Searches(subject, pool, guides, ANYTHING, EvolveConfig())
-    found = searches.run("guided", [subject.untrained(1)], 1).found.inputs
+    found = searches.run("guided", "other", [subject.untrained(1)], 1).found.inputs
     assert (searches.genome, pool.shape[0], min(pool.shape[1:])) == ("warp", 3, 128)
     assert len(found) and found.images.shape[1:] == tuple(pool.shape)
     seeds = read_seeds(subject.dataset("train"), found.rows, pool.shape)

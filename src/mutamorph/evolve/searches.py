@@ -55,8 +55,8 @@ class Searches:
         self._diverse: dict[int, Seeds] = {}
         self._frontier: dict[int, Outcome] = {}
 
-    def run(self, suite: str, mutant_guides: Sequence[Model], run: int) -> Outcome:
-        """A run's seeds and random numbers are the same for every mutant."""
+    def run(self, suite: str, name: str, mutant_guides: Sequence[Model], run: int) -> Outcome:
+        """Against the mutant `name`. The published methods take one seed set a run."""
         method = suite.partition("-")[0]
         if method == "deepjanus" and run in self._frontier:
             return self._frontier[run]
@@ -76,7 +76,8 @@ class Searches:
         elif method == "dlfuzz":
             found = dlfuzz(seeds, original, mutant, seed)
         else:
-            search = Guided(seeds, original, mutant, config.guided, seed)
+            # Each mutant screens its own half, so that their inputs seldom repeat each other.
+            search = Guided(seeds, original, mutant, config.guided, derive_seed(seed, name))
             found = (
                 search.seeds() if method == "seeds" else search.evolved(genome_of, self.is_valid)
             )

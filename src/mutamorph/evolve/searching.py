@@ -35,7 +35,7 @@ def search_targets(
     logger.log(level, f"A run of {suite} takes about {passes:,} model passes.")
     has_own_bar = suite.startswith(("deepmetis", "deepjanus"))
     names = targets if has_own_bar else progress(targets, suite, unit="mutant")
-    outcomes = {name: searches.run(suite, guides_of(name), run) for name in names}
+    outcomes = {name: searches.run(suite, name, guides_of(name), run) for name in names}
     with atomic(folder) as scratch:
         for name, outcome in outcomes.items():
             export_archive(scratch / name, outcome.found, _exported_config(searches.config, suite))
