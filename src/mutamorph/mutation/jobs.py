@@ -51,7 +51,7 @@ def plan_mutants(
     bound = "up to " * any(search.span for search in plan.searches.values())
     passes = recipe.epochs * len(trainer.examples)
     logger.warning(
-        f"{name}: mutation analysis trains {bound}{mutants} mutants, the original and a control: "
+        f"Mutation analysis trains {bound}{mutants} mutants, the original and a control: "
         f"{bound}{judges:,} trainings for judges and up to {guides:,} for guides, each of "
         f"{passes:,} forward and backward passes. Instances that exist are reused."
     )

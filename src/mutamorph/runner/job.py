@@ -27,6 +27,8 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     logger.setLevel(logging.INFO)
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
+    owner = "".join(f"{name}: " for name in list(snakemake.wildcards)[:1])
+    terminal.setFormatter(logging.Formatter("%(owner)s%(message)s", defaults={"owner": owner}))
     logger.addHandler(terminal)
     logger.addHandler(logging.FileHandler(snakemake.log[0], "w", "utf-8", errors="replace"))
     logger.info("%s: building %s", snakemake.rule, " ".join(snakemake.output))

@@ -55,7 +55,7 @@ def check_simulation(config: SimulationConfig, folder: StrPath) -> None:
             read: list[str] = []
             for outcome in _outcomes(trace, checks, followup, config.multival):
                 outcome = outcome.strictly() if config.strict else outcome
-                outcome.warn(f"{folder.name}{f' against {followup}' if followup else ''}: ")
+                outcome.warn(f"against {followup}: " if followup else "")
                 names = {"relation": outcome.relation, "followup": followup}
                 for rows in outcome.violation_rows():
                     add_violations(_labelled(rows, names, _VIOLATIONS))
