@@ -232,6 +232,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", nargs="?", choices=SIZES, default="mnist")
     parser.add_argument("--quick", action="store_true", help="tiny data, one short run")
+    parser.add_argument("--seed", type=int, default=0, help="another one trains new models")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--fresh", nargs="+", choices=METHODS, default=[])
@@ -242,7 +243,9 @@ def main() -> None:
     parser.add_argument("--caution", type=float, help="for a fresh `guided` or `seeds`")
     parser.add_argument("--sheet", type=Path, help="a PNG of the last method's inputs")
     options = parser.parse_args()
-    lab, runs = (Lab("quick"), 1) if options.quick else (Lab(options.name), options.runs)
+    lab, runs = (
+        (Lab("quick"), 1) if options.quick else (Lab(options.name, options.seed), options.runs)
+    )
     generations = 10 if options.quick else 1000
     guided = {} if options.caution is None else {"caution": options.caution}
     config = EvolveConfig(pool=options.pool, guided=guided, deepmetis={"generations": generations})

@@ -1,12 +1,10 @@
 """A regression subject through the whole workflow: steering angles from Udacity's simulator."""
 
 import argparse
-import os
-from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.harness import print_table, real_data, run_workflow
+from benchmarks.harness import cache_folder, print_table, real_data, run_workflow
 
 
 def main() -> None:
@@ -35,7 +33,7 @@ def main() -> None:
             "deepmetis": {"population": 40, "generations": 50},
         },
     }
-    cache = Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", "results/benchmarks"))
+    cache = cache_folder()
     folder = cache / ("steering-quick" if quick else "steering")
     cost = run_workflow(folder, config, "results/steering/kills.parquet", "--cores", "1")
     kills = pd.read_parquet(folder / "results/steering/kills.parquet").iloc[:, :6].round(3)

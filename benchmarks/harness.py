@@ -24,6 +24,11 @@ def real_data() -> Path:
     return Path(folder).resolve()
 
 
+def cache_folder() -> Path:
+    """For trained models and other results that take long to make."""
+    return Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", "results/benchmarks")).resolve()
+
+
 def run_workflow(folder: Path, config: dict[str, Any], *arguments: str) -> Cost:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "mutamorph.yaml").write_text(yaml.safe_dump(config))

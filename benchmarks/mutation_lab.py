@@ -5,7 +5,6 @@ target. Weights are kept in $MUTAMORPH_BENCHMARK_CACHE (default: results/benchma
 """
 
 import argparse
-import os
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from benchmarks.harness import print_table, real_data
+from benchmarks.harness import cache_folder, print_table, real_data
 from mutamorph.config.mutation import MutationConfig
 from mutamorph.config.subjects import DataSpec
 from mutamorph.config.training import TrainingConfig
@@ -84,9 +83,9 @@ class Lab:
         }
     )
 
-    def __init__(self, name: str) -> None:
-        self.name, self.size = name, SIZES[name]
-        self.folder = Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", "results/benchmarks")) / name
+    def __init__(self, name: str, seed: int = 0) -> None:
+        self.name, self.size, self.seed = name, SIZES[name], seed
+        self.folder = cache_folder() / (f"{name}-{seed}" if seed else name)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._loaded: dict[tuple[str, str], list[Model]] = {}
 
@@ -170,7 +169,7 @@ class Lab:
     def _spec(self) -> dict:
         splits = {s: str(self.folder / f"{s}.npz") for s in ("train", "validation", "test")}
         model = {"source": f"{Path(__file__).with_name('mutation_network.py')}:network"}
-        return {"data": {"format": "numpy", **splits}, "model": model}
+        return {"data": {"format": "numpy", **splits}, "model": model, "seed": self.seed}
 
     def _write_splits(self) -> None:
         """Class k keeps 100 - 5k percent of its training images, so that there are rare classes."""

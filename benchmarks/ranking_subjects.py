@@ -5,12 +5,9 @@ most have a disjoint development pool (its `validation` split), on which setting
 """
 
 import gzip
-import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +15,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from benchmarks.harness import real_data
+from benchmarks.harness import cache_folder, real_data
 from mutamorph.config.data import Split
 from mutamorph.config.ranking import FeatureConfig
 from mutamorph.config.training import TrainingConfig
@@ -30,7 +27,7 @@ from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
 
 DATA = real_data()
-CACHE = Path(os.environ.get("MUTAMORPH_BENCHMARK_CACHE", tempfile.gettempdir()), "ranking")
+CACHE = cache_folder() / "ranking"
 CNN = f"{__file__}:cnn"
 Halves = tuple[pd.DataFrame, pd.DataFrame]
 
