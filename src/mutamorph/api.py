@@ -67,6 +67,7 @@ def scan(
 
     `model` is a module, a function of a float NCHW tensor, or a `source` as in the config.
     `images` is a folder, an array or tensor, or a list of files, Pillow images or arrays.
+    `labels` replace a folder's own, and `False` says that its subfolders are not classes.
     `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
     """
     is_folder = isinstance(images, str | os.PathLike)
@@ -87,7 +88,7 @@ def scan(
     config = parse(Config, {"seed": seed, "subjects": {_NAME: written}})
     subject = Subject(config.subject_spec(_NAME))
     data = subject.inputs("test") if is_folder else _in_memory(images, max_side)
-    if labels is not None:
+    if labels is not None and labels is not False:
         data = _with_labels(data, np.asarray(labels), task)
     network = model if isinstance(model, nn.Module | str) else _Function(model)
     with _restoring(network), TemporaryDirectory() as folder:

@@ -147,6 +147,14 @@ def test_accuracy_near_chance_is_said_first():
     assert "near chance" in wrong["warnings"][0]
 
 
+def test_a_model_with_one_answer_is_no_pass_even_if_that_is_often_right(tmp_path):
+    toys.save_pictures(tmp_path, [f"{int(n % 4 == 0)}/{n}.png" for n in range(24)])
+    for labels, accuracy in ((None, 0.75), (False, None)):
+        notes = mutamorph.scan(lambda x: -5 - x.mean((1, 2, 3)), tmp_path, labels).notes
+        assert notes["clean"]["value"] == accuracy
+        assert "the same answer" in notes["warnings"][0]
+
+
 def test_a_slip_in_the_arguments_is_named():
     with pytest.raises(MutamorphError, match="Did you mean 'rotation'"):
         mutamorph.scan(toys.build(), IMAGES, relations=["rotate"])

@@ -18,10 +18,10 @@ def clean_performance(
 ) -> dict[str, Any]:
     """`labelled`, `metric` and its `value`, and a `warning` if the model looks like guessing."""
     known = np.zeros(len(predictions), bool) if labels is None else task.is_labelled(labels)
+    is_stuck = len(predictions) >= 20 and (predictions == predictions[0]).all()
+    stuck = f"The model gives every input the same answer. {_SETUP}" if is_stuck else None
     if labels is None or not known.any():
-        is_stuck = len(predictions) >= 20 and (predictions == predictions[0]).all()
-        warning = f"The model gives every input the same answer. {_SETUP}" if is_stuck else None
-        return {"labelled": 0, "metric": None, "value": None, "warning": warning}
+        return {"labelled": 0, "metric": None, "value": None, "warning": stuck}
     predictions, labels = predictions[known], labels[known]
     errors = task.errors(predictions, labels).mean()
     if task.name == "regression":
@@ -42,5 +42,5 @@ def clean_performance(
         "labelled": int(known.sum()),
         "metric": metric,
         "value": float(value),
-        "warning": warning if is_poor else None,
+        "warning": warning if is_poor else stuck if errors else None,
     }
