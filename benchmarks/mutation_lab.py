@@ -20,7 +20,6 @@ from mutamorph.config.training import TrainingConfig
 from mutamorph.mutation.analysis import Analysis
 from mutamorph.mutation.instances import (
     ease_of,
-    errors_on,
     load_instances,
     measure_judges,
     save_instances,
@@ -29,9 +28,7 @@ from mutamorph.mutation.mutants import CONTROL, ORIGINAL, Mutant
 from mutamorph.mutation.outcomes import read_outcomes, weak_rows, write_outcomes
 from mutamorph.mutation.planning import make_plan
 from mutamorph.mutation.search import Plan
-from mutamorph.mutation.statistics import judge
 from mutamorph.mutation.trainer import Trainer
-from mutamorph.subjects.batches import Batch
 from mutamorph.subjects.model import Model
 from mutamorph.subjects.splits import read_split
 from mutamorph.subjects.subject import Subject
@@ -139,31 +136,11 @@ class Lab:
                 write_outcomes(path, measure_judges(self.subject, self.judges(name)))
         return read_outcomes(path)
 
-    def weak_errors(self, name: str) -> np.ndarray:
-        return self.outcomes(name)["test"][:, self.weak]
-
     def targets(self) -> dict[str, str | None]:
         return {
             operator: self.analysis.target(search, ("train", "weak"))
             for operator, search in self.plan.searches.items()
         }
-
-    def kills(self, name: str, images: Batch, labels: np.ndarray) -> bool:
-        """Whether the weak set with these inputs kills a configuration."""
-        weak = {ORIGINAL: self.analysis.original_totals, name: self.analysis.judged(name).totals}
-        original, mutant = (
-            np.c_[weak[n]["weak"], errors_on(self.judges(n), self.subject.task, images, labels)]
-            for n in (ORIGINAL, name)
-        )
-        return judge(original, mutant, self.config.killing).killed
-
-    def score(self, operator: str, images: Batch, labels: np.ndarray) -> float:
-        """The paper's K: whether the target is killed, or for a range its mutation score."""
-        search = self.plan.searches[operator]
-        if search.span:
-            return self.analysis.score(search, lambda name: self.kills(name, images, labels)) or 0.0
-        target = self.analysis.target(search)
-        return float(target is not None and self.kills(target, images, labels))
 
     @property
     def _spec(self) -> dict:

@@ -29,11 +29,6 @@ def read_outcomes(path: StrPath) -> dict[str, np.ndarray]:
         return dict(stored)
 
 
-def read_errors(path: StrPath, split: str) -> np.ndarray:
-    with np.load(path) as stored:
-        return stored[split]
-
-
 def weak_rows(ease: np.ndarray, config: WeakConfig, task: str) -> np.ndarray:
     """The easiest test inputs. `ease` is as `ease_of` gives it: NaN for those without a label."""
     usable = np.flatnonzero(~np.isnan(ease))
