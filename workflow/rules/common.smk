@@ -29,13 +29,16 @@ try:
 except MutamorphError as error:
     sys.exit(f"{ERROR_MARK}{error}")
 
-if cards() and "gpu" not in workflow.global_resources:
-    workflow.register_resource("gpu", len(cards()))
-GPU = 1
-# A cluster job reads this file again, with the node's cores, and must get the threads it asked for.
+# A cluster job reads this file again, with other options, and must get what it was submitted with.
 if workflow.is_main_process:
-    os.environ.update(MUTAMORPH_CORES=str(workflow.resource_settings.cores or 1))
-CORES = int(os.environ.get("MUTAMORPH_CORES", 1))
+    if cards() and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(cards()))
+    gpus = workflow.global_resources.get("gpu")
+    os.environ.update(
+        MUTAMORPH_GPU="0" if gpus.value == 0 else "1",
+        MUTAMORPH_CORES=str(workflow.resource_settings.cores or 1),
+    )
+GPU, CORES = (int(os.environ.get(f"MUTAMORPH_{name}", 1)) for name in ("GPU", "CORES"))
 
 
 def one_of(names):
