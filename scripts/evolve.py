@@ -8,6 +8,7 @@ from mutamorph.evolve.searches import Searches
 from mutamorph.evolve.searching import search_targets
 from mutamorph.mutation.instances import load_instances
 from mutamorph.mutation.jobs import template
+from mutamorph.mutation.mutants import CONTROL
 from mutamorph.runner.job import job
 
 with job(snakemake) as settings:
@@ -17,6 +18,7 @@ with job(snakemake) as settings:
         subject,
         Pool.read(snakemake.input.pool),
         load_instances(subject, snakemake.input.original),
+        load_instances(subject, guides[CONTROL]),
         load_validity(snakemake.input.validator, settings["false_alarm"]),
         EvolveConfig(**settings["evolve"]),
     )

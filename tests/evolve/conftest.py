@@ -27,6 +27,6 @@ def instances(subject):
     trainer = Trainer(subject, recipe)
     return {
         (name, role): trainer.instances(Mutant.parse(name), role, count)
-        for name in ("original", "HNE-2")
+        for name in ("original", "control", "HNE-2")
         for role, count in (("guides", 3), ("judges", 5))
     }

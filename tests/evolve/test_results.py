@@ -31,11 +31,11 @@ PLAN = Plan.of_names(["HNE-2"])
 
 def build(folder, subject, instances, targets, suites):
     def of(role):
-        return lambda name: instances["original" if name == "control" else name, role]
+        return lambda name: instances.get((name, role), instances["original", role])
 
     guides = of("guides")("original")
     pool = pool_of(subject, guides)
-    searches, archives = Searches(subject, pool, guides, ANYTHING, CONFIG), []
+    searches, archives = Searches(subject, pool, guides, [], ANYTHING, CONFIG), []
     for suite in suites:
         archives.append(folder / f"{suite}.parquet")
         search_targets(

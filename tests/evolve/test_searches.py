@@ -28,9 +28,13 @@ def search(subject, instances):
     guides = instances["original", "guides"]
     pool = pool_of(subject, guides)
 
-    def run(suite, run=1, is_valid=ANYTHING, pool=pool, guides=guides, **config):
-        searches = Searches(subject, pool, guides, is_valid, EvolveConfig(**SMALL | config))
-        return searches.run(suite, "HNE-2", instances["HNE-2", "guides"][: len(guides)], run)
+    def run(suite, run=1, name="HNE-2", is_valid=ANYTHING, pool=pool, guides=guides, **config):
+        control, config = (
+            instances["control", "guides"][: len(guides)],
+            EvolveConfig(**SMALL | config),
+        )
+        searches = Searches(subject, pool, guides, control, is_valid, config)
+        return searches.run(suite, name, instances[name, "guides"][: len(guides)], run)
 
     run.pool = pool
     return run
@@ -142,7 +146,7 @@ def test_photos_of_mixed_sizes_are_warped_at_one_size(real_data):
     subject = template({"data": data, "model": model, "preprocess": {"resize": 32, "crop": 32}})
     guides = [subject.untrained(0)]
     pool = pool_of(subject, guides)
-    searches = Searches(subject, pool, guides, ANYTHING, EvolveConfig())
+    searches = Searches(subject, pool, guides, [], ANYTHING, EvolveConfig())
     found = searches.run("guided", "other", [subject.untrained(1)], 1).found.inputs
     assert (searches.genome, pool.shape[0], min(pool.shape[1:])) == ("warp", 3, 128)
     assert len(found) and found.images.shape[1:] == tuple(pool.shape)

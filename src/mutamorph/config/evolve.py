@@ -33,16 +33,16 @@ class GuidedConfig(Section):
     inputs: PositiveInt = 20
     """The most inputs that `guided` or `seeds` adds for one mutant."""
     shortlist: PositiveInt = 1200
-    """The most fragile inputs of the pool. Each run screens a random half for its seeds."""
+    """The most fragile inputs of the pool. Each search screens a random 80% for its seeds."""
     population: int = Field(default=40, ge=2, le=10_000)
     """Seeds that are evolved, at least `inputs`."""
     generations: int = Field(default=6, ge=0)
     """Rounds of one gradient step and one selection."""
     reach: float = Field(default=0.5, gt=0, le=2)
     """How far an input may move from its seed: 1 is a 28th of the image's side."""
-    caution: float = Field(default=0.4, ge=0, le=10)
-    """Standard deviations taken off the original's margin. More gives inputs that fault-free
-    models fail less often, and fewer kills of mild faults."""
+    original_right: float = Field(default=0.9, ge=0.5, le=0.999)
+    """The share of the new inputs that a fault-free model is expected to get right, at least.
+    More kills fewer mild faults."""
 
 
 class EvolveConfig(Section):

@@ -12,6 +12,8 @@ class Genome(ABC):
 
     start: np.ndarray
     """The genes of each seed."""
+    values: int
+    """How many numbers an image has."""
 
     @abstractmethod
     def draw(self, genes: Tensor, origin: np.ndarray) -> Tensor:

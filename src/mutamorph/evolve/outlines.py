@@ -25,7 +25,7 @@ class Outlines(Genome):
     def __init__(self, seeds: Tensor, *, as_published: bool = False) -> None:
         traced = [trace(grey, binarise=as_published) for grey in seeds[:, 0].numpy()]
         self.height, self.width = seeds.shape[2:]
-        self.side = max(self.height, self.width)
+        self.side, self.values = max(self.height, self.width), self.height * self.width
         self.segments = np.array([len(following) for _, following in traced])
         room = max(1, self.segments.max())
         self.start = np.zeros((len(seeds), 3 * room, 2), np.float32)

@@ -18,7 +18,7 @@ _MOST_ATTEMPTS = 40
 class Rows:
     """Arrays with a row for each individual."""
 
-    def __getitem__(self, chosen: np.ndarray) -> Self:
+    def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
 
     def __add__(self, other: Self) -> Self:

@@ -1,87 +1,102 @@
-"""How likely an input is to tell new instances of a mutant from new originals.
+"""How likely an input is to tell new instances of a mutant from new fault-free ones.
 
-A new instance's margin is taken as normal, with the guides' mean and spread. Five guides are few,
-so the gap between the two means is believed only in part, and a gap that a search widened less.
+A new instance's margin is taken as normal. Margins are counted in standard deviations between
+instances, so that a mutant whose scores are merely smaller shows no gap.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-import torch
-from torch import Tensor
-from torch.special import log_ndtr
+from scipy.special import ndtr
 
-from mutamorph.evolve.found import Seeds
-from mutamorph.evolve.panel import Panel
+from mutamorph.evolve.population import Rows
 
+_HARSHNESS = 0.5
+"""Inputs are chosen for a fault this harsh: a range's K rests on values milder than its target."""
+_LEAST_RELIABILITY = 0.1
 _TRANSFER = 0.5
-"""The share of a gap won against the guides that other instances show, if the guides agree."""
-_DRIFT = 6.0
-"""How much the guides' disagreement about a change counts as added variance."""
-_CHANGE_COST = 0.2
-"""A real input also exposes milder faults than the target, so a change must earn its place."""
-_SHIFTS = torch.linspace(-3, 3, 13)[:, None]
-_SHIFT_COST = 0.5
-_LIKENESS_COST = 0.1
+"""The share of a gap won against the mutant's guides that its other instances show."""
+_DRIFT = 0.3
+"""The share of the witnesses' disagreement about a change that adds to an input's variance."""
+
+
+@dataclass
+class Forecast(Rows):
+    """The margins to expect of instances that no search has seen."""
+
+    original: np.ndarray
+    mutant: np.ndarray
+    spread: np.ndarray
+
+    @property
+    def risk(self) -> np.ndarray:
+        """The chance that a fault-free instance is wrong."""
+        return ndtr(-self.original / self.spread)
+
+    @property
+    def exposure(self) -> np.ndarray:
+        """How much likelier a faulty instance is to be wrong."""
+        faulty = self.original + _HARSHNESS * (self.mutant - self.original)
+        return ndtr(-faulty / self.spread) - self.risk
 
 
 class Prospects:
-    """`rows` always index the sample."""
+    """From the guides' margins on a sample of seeds, each of the shape (instances, seeds)."""
 
-    @torch.no_grad()
-    def __init__(self, original: Panel, mutant: Panel, sample: Seeds, caution: float) -> None:
-        self._caution = caution
-        right, wrong = (p.margins(sample.images, sample.labels) for p in (original, mutant))
-        self.usable = (right >= 0).all(0).numpy()
-        self._margins = torch.cat([right, wrong])
-        variances = [_variances(margins) for margins in (right, wrong)]
-        self._usual = variances[0].mean()
-        self._spreads = torch.stack([((own + own.mean()) / 2).sqrt() for own in variances])
-        self._level, self._gap = _level_and_gap(right, wrong)
-        noise = variances[0].mean() / len(right) + variances[1].mean() / len(wrong)
-        reliability = (1 - noise / self._gap.var(correction=0)).clamp(0.05, 1)
-        self._transfer = _TRANSFER * reliability
-        self._credible = self._gap.mean().lerp(self._gap, reliability)
-        quirks = torch.cat([right - right.mean(0), wrong - wrong.mean(0)])
-        self._quirks = torch.nn.functional.normalize(quirks, dim=0).T.numpy()
+    def __init__(self, original: np.ndarray, mutant: np.ndarray) -> None:
+        unit = _usual_spread(original, default=float(original.std()) / 2 or 1.0)
+        self.units = unit, max(_usual_spread(mutant, default=unit), unit / 10)
+        original, mutant = original / unit, mutant / self.units[1]
+        self._original, self._mutant = original, mutant
+        quirks = np.r_[original - original.mean(0), mutant - mutant.mean(0)]
+        variances = _shrunk_variances(quirks, freedom=len(quirks) - 2)
+        spread = np.sqrt(variances * (1 + 1 / len(original)))
+        self.seeds = Forecast(*_shrunk_means(original, mutant), spread)
+        self.quirks = (quirks / (np.linalg.norm(quirks, axis=0) + 1e-9)).T
+        """A unit vector for each seed. Those that the same instances fail point the same way."""
 
-    def as_they_are(self) -> np.ndarray:
-        return self._promise(self._level, self._credible, self._spreads).numpy()
+    def of_variants(self, rows: np.ndarray, witnesses: np.ndarray, mutant: np.ndarray) -> Forecast:
+        """For descendants of the seeds `rows`. The witnesses are the last fault-free guides.
 
-    def potential(self) -> np.ndarray:
-        """The promise after a move to a better distance from the boundary, less its cost."""
-        moved = self._level + _SHIFTS * self._usual.sqrt()
-        promise = self._promise(moved, self._credible, self._spreads) - _SHIFT_COST * _SHIFTS.abs()
-        return promise.amax(0).numpy()
-
-    def of_variants(self, rows: np.ndarray, right: Tensor, wrong: Tensor) -> Tensor:
-        """From the original's and the mutant's margins on inputs that descend from `rows`."""
-        level, gap = _level_and_gap(right, wrong)
-        drift = (torch.cat([right, wrong]) - self._margins[:, rows]).var(0) / self._usual
-        gap = self._credible[rows] + self._transfer * (gap - self._gap[rows])
-        spreads = self._spreads[:, rows] * (1 + _DRIFT * drift).sqrt()
-        return self._promise(level, gap, spreads) - _CHANGE_COST
-
-    def pick(self, rows: np.ndarray, promise: np.ndarray, count: int) -> np.ndarray:
-        """Positions of the best rows. Inputs that the same instances fail add less together."""
-        left, quirks, picked = promise.astype(float), self._quirks[rows], []
-        for _ in range(min(count, len(rows))):
-            picked.append(best := int(left.argmax()))
-            left -= _LIKENESS_COST * quirks @ quirks[best]
-            left[best] = -np.inf
-        return np.array(picked, int)
-
-    def _promise(self, level: Tensor, gap: Tensor, spreads: Tensor) -> Tensor:
-        """The log of the chance that a new original is right and a new mutant instance wrong."""
-        right = (level + gap / 2) / spreads[0] - self._caution
-        wrong = (gap / 2 - level) / spreads[1]
-        return log_ndtr(right.clamp_min(-1e3)) + log_ndtr(wrong.clamp_min(-1e3))
+        No gradient comes from them, so they show what a change does to new instances.
+        """
+        changes = witnesses / self.units[0] - self._original[-len(witnesses) :, rows]
+        shift, seeds = changes.mean(0), self.seeds[rows]
+        widening = shift - (mutant / self.units[1] - self._mutant[:, rows]).mean(0)
+        return Forecast(
+            seeds.original + shift,
+            seeds.mutant + shift - _TRANSFER * widening,
+            np.sqrt(seeds.spread**2 + _DRIFT * changes.var(0)),
+        )
 
 
-def _variances(margins: Tensor) -> Tensor:
-    """Between instances. One alone shows none, so the variance between inputs stands in."""
-    if len(margins) == 1:
-        return margins.var(correction=0).expand(margins.shape[1]) / 4 + 1e-8
-    return margins.var(0) + 1e-8
+def _usual_spread(margins: np.ndarray, default: float) -> float:
+    """Between instances. One alone shows none."""
+    spread = np.sqrt(margins.var(0, ddof=1).mean()) if len(margins) > 1 else 0
+    return float(spread or default)
 
 
-def _level_and_gap(right: Tensor, wrong: Tensor) -> tuple[Tensor, Tensor]:
-    return (right.mean(0) + wrong.mean(0)) / 2, right.mean(0) - wrong.mean(0)
+def _shrunk_variances(quirks: np.ndarray, freedom: int) -> np.ndarray:
+    """Pulled to their mean of 1, as far as sampling explains how they differ between seeds."""
+    if freedom < 1:
+        return np.ones(quirks.shape[1])
+    variances = np.square(quirks).sum(0) / freedom
+    noise = 2 / (freedom + 2) * np.square(variances).mean()
+    return 1 + (variances - 1) * _reliability(variances, noise)
+
+
+def _shrunk_means(original: np.ndarray, mutant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The widest gaps of a large sample are partly luck: both means move to their trend line."""
+    right, wrong = original.mean(0), mutant.mean(0)
+    noise = 1 / len(original), 1 / len(mutant)
+    true_variance = max(right.var() - noise[0], 1e-9)
+    slope = np.clip(np.mean((right - right.mean()) * wrong) / true_variance, 0, 2)
+    off_trend = wrong - wrong.mean() - slope * (right - right.mean())
+    by_chance = slope**2 * noise[0] + noise[1]
+    luck = off_trend * (1 - _reliability(off_trend, by_chance)) / by_chance
+    return right + slope * noise[0] * luck, wrong - noise[1] * luck
+
+
+def _reliability(values: np.ndarray, noise: float) -> float:
+    """The share of the values' variance that is real."""
+    return float(np.clip(1 - noise / (values.var() + 1e-9), _LEAST_RELIABILITY, 1))

@@ -21,6 +21,7 @@ from mutamorph.evolve.panel import Oracle, Panel
 from mutamorph.evolve.pool import Pool, Validity, read_seeds
 from mutamorph.evolve.population import diverse_seeds
 from mutamorph.evolve.warps import Warps
+from mutamorph.mutation.mutants import CONTROL
 from mutamorph.seeding import derive_seed
 from mutamorph.subjects.model import Model
 from mutamorph.subjects.subject import Subject
@@ -41,19 +42,24 @@ class Outcome:
 
 
 class Searches:
+    """`guides` are the original's, and `control` are the control's."""
+
     def __init__(
         self,
         subject: Subject,
         pool: Pool,
         guides: Sequence[Model],
+        control: Sequence[Model],
         is_valid: Validity,
         config: EvolveConfig,
     ) -> None:
         self.pool, self.guides, self.is_valid, self.config = pool, guides, is_valid, config
+        self.fault_free = [*guides, *control]
         self.data, self.seed = subject.dataset(pool.split), subject.spec.seed
         self.oracle = Oracle(subject.task.name, pool.tolerance)
         self._diverse: dict[int, Seeds] = {}
         self._frontier: dict[int, Outcome] = {}
+        self._screened: np.ndarray | None = None
 
     def run(self, suite: str, name: str, mutant_guides: Sequence[Model], run: int) -> Outcome:
         """Against the mutant `name`. The published methods take one seed set a run."""
@@ -62,10 +68,12 @@ class Searches:
             return self._frontier[run]
         seeds = self._shortlist if method in ("seeds", "guided") else self._diverse_seeds(run)
         genome_of = self._genome_of(as_published=method != "guided")
-        original = Panel(self.guides[: None if method in ("seeds", "guided") else 1], self.oracle)
+        original = Panel(
+            self.fault_free[: None if method in ("seeds", "guided") else 1], self.oracle
+        )
         mutant = Panel(mutant_guides[: self.instances(suite)], self.oracle)
         seed, config = derive_seed(self.seed, "evolve", run), self.config
-        started = time.process_time()
+        panels, started = [original, mutant], time.process_time()
         if not len(seeds):
             found = Found(seeds, np.zeros(0))
         elif method == "deepmetis":
@@ -76,12 +84,18 @@ class Searches:
         elif method == "dlfuzz":
             found = dlfuzz(seeds, original, mutant, seed)
         else:
-            # Each mutant screens its own half, so that their inputs seldom repeat each other.
-            search = Guided(seeds, original, mutant, config.guided, derive_seed(seed, name))
+            # The control's own guides play the mutant, and cannot also stand for the original.
+            known = self._fault_free_margins(original)[
+                : len(self.guides) if name == CONTROL else None
+            ]
+            panels += (halves := _halves(self.fault_free[: len(known)], self.oracle))
+            search = Guided(seeds, known, mutant, config.guided, derive_seed(seed, name))
             found = (
-                search.seeds() if method == "seeds" else search.evolved(genome_of, self.is_valid)
+                search.seeds()
+                if method == "seeds"
+                else search.evolved(*halves, genome_of, self.is_valid)
             )
-        outcome = Outcome(found, original.passes + mutant.passes, time.process_time() - started)
+        outcome = Outcome(found, sum(p.passes for p in panels), time.process_time() - started)
         return self._frontier.setdefault(run, outcome) if method == "deepjanus" else outcome
 
     def instances(self, suite: str) -> int | None:
@@ -98,7 +112,7 @@ class Searches:
         evaluations = published.population * (published.generations + 1)
         return {
             "seeds": screening,
-            "guided": screening + 4 * guides * guided.population * (guided.generations + 1),
+            "guided": screening + 5 * guides * guided.population * (guided.generations + 1),
             "deepmetis": evaluations * (1 + (self.instances(suite) or guides)),
             "deepjanus": evaluations,
             "dlfuzz": 20 * published.population,
@@ -120,6 +134,12 @@ class Searches:
         loss = lost.flatten(1).norm(dim=1) / (images / 255).flatten(1).norm(dim=1)
         is_light_on_dark = (images >= 128).float().mean() < 0.5
         return "outline" if is_light_on_dark and loss.median() < _MOST_TRACING_LOSS else "warp"
+
+    def _fault_free_margins(self, panel: Panel) -> np.ndarray:
+        """On the shortlist. The first search pays for them."""
+        if self._screened is None:
+            self._screened = panel.margins(self._shortlist.images, self._shortlist.labels).numpy()
+        return self._screened
 
     def _genome_of(self, *, as_published: bool) -> Callable[[Tensor], Genome]:
         return partial(Outlines, as_published=as_published) if self.genome == "outline" else Warps
@@ -143,3 +163,9 @@ class Searches:
             rng = np.random.default_rng(derive_seed(self.seed, "diverse seeds", run))
             self._diverse[run] = diverse_seeds(pool, groups, self.config.deepmetis.population, rng)
         return self._diverse[run]
+
+
+def _halves(models: Sequence[Model], oracle: Oracle) -> tuple[Panel, Panel]:
+    """The guides that steer, and the witnesses. One alone has to be both."""
+    half = len(models) // 2
+    return Panel(models[: len(models) - half], oracle), Panel(models[-half:], oracle)

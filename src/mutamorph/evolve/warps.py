@@ -25,7 +25,7 @@ _GLOBAL_GENES = 7
 
 class Warps(Genome):
     def __init__(self, seeds: Tensor) -> None:
-        self.seeds = seeds
+        self.seeds, self.values = seeds, math.prod(seeds.shape[1:])
         self.start = np.zeros((len(seeds), _GLOBAL_GENES + 2 * _KNOTS**2), np.float32)
         height, width = seeds.shape[2:]
         self._down, self._across = _spline(height), _spline(width)
