@@ -8,30 +8,29 @@ SCORES = "results/bars/mutation_score.parquet"
 
 def test_a_bisection_runs_and_only_what_changed_runs_again(project):
     subject = bars(project.folder, "regression") | {"training": {"epochs": 3, "batch_size": 16}}
+    mutation = {"operators": ["HNE", "VRM"], "search": "full", "judges": 5, "guides": 1}
     config = {
         "subjects": {"bars": subject},
-        "mutation": {"operators": ["HNE", "VRM"], "search": "full", "judges": 5, "guides": 1},
+        "mutation": mutation | {"killing": {"effect_size": 1e6}},
     }
     project.configure(config)
-    printed = project.run(SCORES, "--cores", "1")
-    assert "up to 20 trainings for judges" in printed
+    assert "up to 20 trainings for judges" in project.run(SCORES, "--cores", "1")
+    assert project.table("bars/mutants").mutant.tolist() == ["control", "HNE-1"]
+    assert read_notes(project.folder / SCORES)["score"] is None
+    files = [*project.results.rglob("*.safetensors"), *project.results.rglob("*.npz")]
+    stamps = [file.stat().st_mtime_ns for file in files]
+
+    # The bisection now goes on to a value that no earlier run has met.
+    config["mutation"] = mutation
+    project.configure(config)
+    project.run(SCORES, "--cores", "1")
     operators = project.table("bars/mutation_score").set_index("operator")
     assert "does not stop early" in operators.reason["VRM"]
     assert project.table("bars/mutants").mutant.tolist() == ["control", "HNE-2", "HNE-1"]
     assert operators.mildest_killed_train["HNE"] in (1, 2)
     assert read_notes(project.folder / SCORES)["score"] == operators.score["HNE"] > 0
     assert len(project.table("bars/weak_set")) == 48
-
-    def stamps(pattern):
-        return [file.stat().st_mtime_ns for file in sorted(project.results.rglob(pattern))]
-
-    weights, errors = stamps("*.safetensors"), stamps("*.npz")
-    config["mutation"] |= {"operators": ["HNE"], "killing": {"effect_size": 1e6}}
-    project.configure(config)
-    project.run(SCORES, "--cores", "1")
-    assert project.table("bars/mutants").mutant.tolist() == ["control", "HNE-1"]
-    assert read_notes(project.folder / SCORES)["score"] is None
-    assert (stamps("*.safetensors"), stamps("*.npz")) == (weights, errors)
+    assert [file.stat().st_mtime_ns for file in files] == stamps
 
     with np.load(project.folder / "test.npz") as test:
         np.savez(project.folder / "fewer.npz", **{key: test[key][:50] for key in test})

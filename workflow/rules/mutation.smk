@@ -99,8 +99,12 @@ rule pick_weak_set:
         "../../scripts/pick_weak_set.py"
 
 
+# While a job waits on a checkpoint, Snakemake runs a missing step only if that step has an input
+# newer than the job's old output. The plan is such an input: it changes with all that steers a
+# bisection besides the errors and the weak set.
 checkpoint judge_mutant:
     input:
+        plan=plan_file("{subject}"),
         errors=[errors_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
         weak=weak_file("{subject}"),
     output:

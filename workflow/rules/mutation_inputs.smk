@@ -3,7 +3,7 @@ from pathlib import Path
 
 from mutamorph.config.mutation import MUTANT_PATTERN
 from mutamorph.mutation import search as mutant_search
-from mutamorph.mutation.mutants import CONTROL, OPERATORS, ORIGINAL
+from mutamorph.mutation.mutants import CONTROL, OPERATORS, ORIGINAL, Mutant
 from mutamorph.mutation.specs import instance_spec, training_spec
 
 MUTATION = CONFIG.mutation
@@ -75,6 +75,15 @@ def listed_errors(wildcards):
     return [errors_file(wildcards.subject, name) for name in names]
 
 
+def stored_verdict(judge, subject, suite):
+    """Whether a suite kills a mutant. It waits for the checkpoint `judge`."""
+
+    def killed(mutant):
+        return read_checkpoint(judge.get(subject=subject, mutant=mutant), "verdicts")[suite]
+
+    return killed
+
+
 def bisected_errors(operator, suite):
     """An input function of its own for each bisection, so that none waits for another."""
 
@@ -83,21 +92,19 @@ def bisected_errors(operator, suite):
         search = planned_searches(name).get(operator)
         if search is None or search.span is None:
             return []
-
-        def killed(mutant):
-            job = checkpoints.judge_mutant.get(subject=name, mutant=mutant)
-            return read_checkpoint(job, "verdicts")[suite]
-
+        killed = stored_verdict(checkpoints.judge_mutant, name, suite)
         return [errors_file(name, mutant) for mutant in search.span.path(killed)]
 
     return errors
 
 
+BISECTED_OPERATORS = [
+    operator for operator, kind in OPERATORS.items() if kind.number and MUTATION.search == "full"
+]
 BISECTIONS = [
     bisected_errors(operator, suite)
-    for operator, kind in OPERATORS.items()
+    for operator in BISECTED_OPERATORS
     for suite in mutant_search.SUITES
-    if kind.number and MUTATION.search == "full"
 ]
 
 
@@ -111,7 +118,7 @@ def plan_mutants_settings(wildcards):
     name = checked_mutation_subject(wildcards)
     if name in MUTATION.trained:
         return settings("plan_mutants", given=list(MUTATION.trained[name].mutants))
-    wanted = MUTATION.model_dump(include={"operators", "search", "judges", "guides"})
+    wanted = MUTATION.model_dump(include={"operators", "search", "judges", "guides", "killing"})
     return settings("plan_mutants", **instance_training(name), mutation=wanted)
 
 
