@@ -57,6 +57,21 @@ def test_guided_improves_on_its_seeds_which_are_unchanged_inputs(search, digits,
     assert not torch.equal(guided.inputs.images, digits.images[guided.inputs.rows])
 
 
+def test_a_higher_original_right_gives_inputs_that_new_originals_fail_less(search, instances):
+    judges = instances["original", "judges"] + instances["control", "judges"]
+    bold, careful = (
+        errors_of(judges, search("guided", guided={"original_right": share}).found.inputs).mean()
+        for share in (0.6, 0.99)
+    )
+    assert careful < 0.05 < bold
+
+
+def test_the_search_against_the_control_exposes_its_guides_like_any_mutants(search, instances):
+    found = search("guided", name="control").found.inputs
+    guides, judges = (errors_of(instances["control", role], found) for role in ("guides", "judges"))
+    assert guides.mean() > judges.mean() + 0.2
+
+
 def test_guided_keeps_nothing_that_the_validator_rejects(search, digits):
     known = {image.numpy().tobytes() for image in digits.images}
 

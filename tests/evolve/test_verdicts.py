@@ -44,11 +44,13 @@ def tribunal():
     )
 
 
-def trial(suite="guided"):
+def trial(pictures=range(4)):
     """TRD's first input exposes 40% and more, and also ARM. ARM's own input exposes nothing."""
     exposed = ("TRD-40", "TRD-60", "TRD-80", "ARM-dense")
     targets = np.array(["TRD-60", "TRD-60", "ARM-dense", "control"], object)
-    return Trial(suite, 1, targets, lambda name: wrong(name in exposed, 0, 0, 0))
+    return Trial(
+        "guided", 1, targets, np.array(pictures), lambda name: wrong(name in exposed, 0, 0, 0)
+    )
 
 
 def test_k_is_the_share_of_the_killable_range_or_the_kill_itself(tribunal):
@@ -58,9 +60,30 @@ def test_k_is_the_share_of_the_killable_range_or_the_kill_itself(tribunal):
     assert rows.inputs_added.tolist() == [2, 1, 1]
 
 
-def test_an_untrained_value_takes_the_verdict_of_the_next_milder_one(tribunal):
+def test_k_bisects_past_the_tried_values_but_the_score_after_does_not(tribunal):
     tribunal.tried = [name for name in NAMES if name != "TRD-40"]
-    assert next(tribunal.runs(trial(), 0))["k"] == pytest.approx((80 - 60) / (80 - 20))
+    assert next(tribunal.runs(trial(), 0))["k"] == pytest.approx((80 - 40) / (80 - 20))
+    killed = tribunal.killer(trial(), trial().made_for(["TRD-60"]))
+    assert tribunal.overall(killed, ["TRD"]) == pytest.approx((80 - 60) / (80 - 20))
+
+
+@given(st.sets(st.integers(1, 31)), st.integers(1, 32))
+def test_a_bisection_that_stops_at_a_full_score_gives_the_same_score(victims, by_training):
+    span = Span("TRD", 0, 32, 1, 0)
+
+    def killed(name):
+        return span.value(name) in {*victims, 32}
+
+    whole, stopped = span.bisect(killed), span.bisect(killed, enough=by_training)
+    assert span.score(stopped, by_training) == span.score(whole, by_training)
+    milder = [name for name in span.path(killed, by_training) if span.value(name) <= by_training]
+    assert sum(map(killed, milder)) <= 1
+
+
+def test_an_image_that_two_searches_found_counts_once():
+    twice = trial(pictures=[0, 1, 0, 0])
+    assert twice.made_for(TARGETS).tolist() == [True, True, False, False]
+    assert twice.made_for(["ARM-dense"]).tolist() == [False, False, True, False]
 
 
 def test_every_mutant_has_every_suite_with_its_own_operators_inputs(tribunal):

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from mutamorph.config.subjects import DataSpec
+from mutamorph.mutation.search import Span
 from mutamorph.report.evolve import section
 from mutamorph.subjects.splits import read_split
 from tests.workflow import Project
@@ -80,3 +81,19 @@ def test_more_runs_repeat_no_search_and_no_training(spots):
     assert "(guided, run 2)" in planned
     assert "(guided, run 1)" not in planned
     assert "train_instances" not in planned
+
+
+def test_k_of_a_range_trains_the_values_that_its_bisection_asks_for(spots):
+    mutation = (
+        "mutation={operators: [HNE], search: full, guides: 4, judges: 8, weak: {share: 0.01}}"
+    )
+    spots.run("results/spots/kills.parquet", "--config", mutation)
+    work, span = spots.results / "spots/work", Span("HNE", 10, 1, 1, 0)
+    by_training = spots.table("spots/mutation_score").mildest_killed_train[0]
+
+    def killed(name):
+        assert (work / "mutation" / name / "judges.npz").exists()
+        return json.loads((work / f"evolve/verdicts/{name}.json").read_text())["guided/1"]
+
+    row = spots.table("spots/evolve/runs").iloc[0]
+    assert row.k == span.score(span.bisect(killed, by_training), by_training) > row.weak_k

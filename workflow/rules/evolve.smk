@@ -57,9 +57,42 @@ rule evolve:
         "../../scripts/evolve.py"
 
 
+# As the plan does for judge_mutant, the targets and archives make a missing step look outdated.
+checkpoint judge_value:
+    input:
+        data=lambda w: PLAN.downloads(w.subject),
+        judges=[judges_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
+        errors=[errors_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
+        archives=archive_files,
+        plan=plan_file("{subject}"),
+        weak=weak_file("{subject}"),
+        targets=rules.score_mutants.output.targets,
+    output:
+        verdicts="results/{subject}/work/evolve/verdicts/{mutant}.json",
+    log:
+        "logs/{subject}/judge_value.{mutant}.log",
+    conda:
+        "../../envs/networks.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(judge_kills_minutes),
+        gpu=GPU,
+    params:
+        settings=lambda w: settings(
+            "judge_value", **instance_settings(w.subject), killing=MUTATION.killing
+        ),
+    message:
+        "{wildcards.subject}: judging {wildcards.mutant} with the new inputs"
+    script:
+        "../../scripts/judge_value.py"
+
+
 rule judge_kills:
     input:
-        unpack(judged_files),
+        *K_BISECTIONS,
+        judged_files,
+        archives=archive_files,
         data=lambda w: PLAN.downloads(w.subject),
         pool=pool_file("{subject}"),
         plan=plan_file("{subject}"),

@@ -57,17 +57,43 @@ def validator_files(wildcards):
     return PLAN.validator(name) + PLAN.calibration(name)
 
 
+def archive_files(wildcards):
+    name, runs = evolving_subject(wildcards), range(1, EVOLVE.runs + 1)
+    return [inputs_file(name, suite, run) for suite in evolve_suites(name) for run in runs]
+
+
+def judges_and_errors(subject, mutants):
+    return [file(subject, mutant) for mutant in mutants for file in (judges_file, errors_file)]
+
+
 def judged_files(wildcards):
     name = evolving_subject(wildcards)
-    tried = [ORIGINAL, *tried_mutants(name)]
-    runs = range(1, EVOLVE.runs + 1)
-    return {
-        "judges": [judges_file(name, mutant) for mutant in tried],
-        "errors": [errors_file(name, mutant) for mutant in tried],
-        "archives": [
-            inputs_file(name, suite, run) for suite in evolve_suites(name) for run in runs
-        ],
-    }
+    return judges_and_errors(name, [ORIGINAL, *tried_mutants(name)])
+
+
+def bisected_for_k(operator, suite):
+    """The values that K of a range rests on, for each run of a suite. Untried ones get trained."""
+
+    def files(wildcards):
+        name = evolving_subject(wildcards)
+        search = planned_searches(name).get(operator)
+        targeted = {Mutant.parse(target).operator for target in target_mutants(name)}
+        if operator not in targeted or not search.span or suite not in evolve_suites(name):
+            return []
+        enough = search.span.bisect(stored_verdict(checkpoints.judge_mutant, name, "train"))
+        runs = [f"{suite}/{run}" for run in range(1, EVOLVE.runs + 1)]
+        verdicts = [stored_verdict(checkpoints.judge_value, name, run) for run in runs]
+        met = {mutant for killed in verdicts for mutant in search.span.path(killed, enough)}
+        return judges_and_errors(name, sorted(met))
+
+    return files
+
+
+K_BISECTIONS = [
+    bisected_for_k(operator, suite)
+    for operator in BISECTED_OPERATORS
+    for suite in dict.fromkeys([*EVOLVE.suites, "guided"])
+]
 
 
 def instance_settings(name):

@@ -1,6 +1,7 @@
 """Shows the new inputs to the judges, which no search saw, and writes the result tables."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mutamorph.evolve.archives import read_inputs
 from mutamorph.evolve.found import Seeds
 from mutamorph.evolve.pool import Pool, read_seeds
 from mutamorph.evolve.verdicts import Trial, Tribunal
-from mutamorph.files import StrPath, write_text
+from mutamorph.files import StrPath, write_json, write_text
 from mutamorph.mutation.instances import errors_on
 from mutamorph.mutation.mutants import CONTROL, ORIGINAL
 from mutamorph.progress import progress
@@ -27,6 +28,36 @@ _LEFT_OUT = ["suite", "run", "mutant", "inputs_added", "p_value", "effect_size",
 
 def errors_of(judges: Sequence[Model], inputs: Seeds) -> np.ndarray:
     return errors_on(judges, judges[0].task, inputs.images.to(device()), inputs.labels.numpy())
+
+
+def stored_trials(
+    archives: Sequence[StrPath], judges_of: Callable[[str], Sequence[Model]]
+) -> list[Trial]:
+    """A configuration's judges are loaded when a trial first asks for them, and only once."""
+    stored = [read_inputs(path) for path in archives]
+
+    @cache
+    def errors(name: str) -> list[np.ndarray]:
+        judges = judges_of(name)
+        return [errors_of(judges, inputs) for _, inputs, _ in stored]
+
+    def trial(index: int) -> Trial:
+        table, inputs, notes = stored[index]
+        pictures = pd.factorize(pd.Series([image.tobytes() for image in inputs.images.numpy()]))[0]
+        targets = np.array(table["target"], object)
+        return Trial(notes["suite"], notes["run"], targets, pictures, lambda n: errors(n)[index])
+
+    return [trial(index) for index in range(len(stored))]
+
+
+def write_run_verdicts(
+    tribunal: Tribunal, trials: Sequence[Trial], name: str, path: StrPath
+) -> None:
+    """By suite and run, what K's bisection needs to choose its next step."""
+    killed = {
+        f"{trial.suite}/{trial.run}": tribunal.kill(trial, name)["killed"] for trial in trials
+    }
+    write_json(path, killed)
 
 
 def judge_searches(
@@ -45,15 +76,9 @@ def judge_searches(
 ) -> None:
     """`mutants` and `scores` are the tables of mutation analysis. The other paths are written."""
     stored = [read_inputs(path) for path in archives]
-    errors: list[dict[str, np.ndarray]] = [{} for _ in stored]
+    trials = stored_trials(archives, judges_of)
     for name in progress([ORIGINAL, *tribunal.tried], "judging", unit="mutant"):
-        judges = judges_of(name)
-        for known, (_, inputs, _) in zip(errors, stored, strict=True):
-            known[name] = errors_of(judges, inputs)
-    trials = [
-        Trial(notes["suite"], notes["run"], np.array(table["target"], object), known.__getitem__)
-        for known, (table, _, notes) in zip(errors, stored, strict=True)
-    ]
+        trials[0].errors(name)
     runs = pd.DataFrame(
         row | notes["costs"][row["mutant"]]
         for trial, (_, _, notes) in zip(trials, stored, strict=True)
@@ -75,7 +100,8 @@ def judge_searches(
     rows = table.to_pandas().assign(
         original_right=(trial.errors(ORIGINAL) <= pool.tolerance).mean(0)
     )
-    write_table(new_inputs, _pictured(subject, pool, rows[added], inputs[added]), facts)
+    own = np.isin(trial.targets, tribunal.faulty_targets)
+    write_table(new_inputs, _pictured(subject, pool, rows[own], inputs[own]), facts)
 
 
 def _before_and_after(

@@ -82,7 +82,7 @@ def _shrunk_variances(quirks: np.ndarray, freedom: int) -> np.ndarray:
         return np.ones(quirks.shape[1])
     variances = np.square(quirks).sum(0) / freedom
     noise = 2 / (freedom + 2) * np.square(variances).mean()
-    return 1 + (variances - 1) * _reliability(variances, noise)
+    return np.maximum(1 + (variances - 1) * _reliability(variances, noise), 0.01)
 
 
 def _shrunk_means(original: np.ndarray, mutant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,13 +20,16 @@ class Trial:
     run: int
     targets: np.ndarray
     """For each input, the mutant that it was searched against."""
+    pictures: np.ndarray
+    """For each input, a number that it shares with those of the same pixels."""
     errors: Callable[[str], np.ndarray]
     """A configuration's errors on the inputs, as (judges, inputs)."""
 
     def made_for(self, targets: Iterable[str]) -> np.ndarray:
-        wanted = list(targets)
-        # DeepJanus knows no mutant: every target holds the same inputs, which count once.
-        return np.isin(self.targets, wanted[:1] if self.suite == "deepjanus" else wanted)
+        """A mask. An image that several searches found counts once, as in the exported test set."""
+        wanted = np.flatnonzero(np.isin(self.targets, list(targets)))
+        firsts = wanted[np.unique(self.pictures[wanted], return_index=True)[1]]
+        return np.isin(np.arange(len(self.targets)), firsts)
 
 
 class Tribunal:
@@ -43,26 +46,28 @@ class Tribunal:
         return compare(original, mutant, self.analysis.killing)
 
     def kills(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
-        """Each mutant faces the inputs made for its operator's target, if that has one."""
-        by_operator = {_operator(name): name for name in self.targets}
         for name in self.tried:
             for suite in ("test", "weak"):
                 yield _kill_row(name, suite, 0, self.analysis.judged(name).verdicts[suite], None)
             for trial in trials:
-                target = by_operator.get(_operator(name))
-                added = trial.made_for([target] if target else [])
-                verdict = self.verdict(trial, name, added)
-                yield _kill_row(name, trial.suite, int(added.sum()), verdict, target)
+                yield self.kill(trial, name)
+
+    def kill(self, trial: Trial, name: str) -> dict[str, Any]:
+        """A mutant faces the inputs made for its operator's target, if that has one."""
+        target = next((t for t in self.targets if _operator(t) == _operator(name)), None)
+        added = trial.made_for([target] if target else [])
+        verdict = self.verdict(trial, name, added)
+        return _kill_row(name, trial.suite, int(added.sum()), verdict, target)
 
     def k(self, target: str, killed: Callable[[str], bool]) -> float:
         """The paper's K: the operator's score for a range, else whether the target is killed."""
         search = self.plan.searches.get(_operator(target))
         if search and search.span:
-            return self.score(search, killed) or 0.0
+            return self.analysis.score(search, killed) or 0.0
         return float(killed(target))
 
     def score(self, search: Search, killed: Callable[[str], bool]) -> float | None:
-        """A bisection that asks for an untrained value is answered by the next milder one."""
+        """Trains nothing: an untried value takes the verdict of the next milder tried one."""
         if not (span := search.span):
             return self.analysis.score(search, killed)
         ladder = {

@@ -72,8 +72,9 @@ class Analysis:
         """The share of the killable that `killed` kills. None if nothing is killable."""
         killable = self.kills("train")
         if span := search.span:
-            by_training = span.bisect(killable)
-            return None if by_training is None else span.score(span.bisect(killed), by_training)
+            if (by_training := span.bisect(killable)) is None:
+                return None
+            return span.score(span.bisect(killed, enough=by_training), by_training)
         kills = [killed(name) for name in search.mutants if killable(name)]
         return sum(kills) / len(kills) if kills else None
 

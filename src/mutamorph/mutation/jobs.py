@@ -54,6 +54,8 @@ def plan_mutants(
         f"Mutation analysis trains {bound}{mutants} mutants, the original and a control: "
         f"{bound}{judges:,} trainings for judges and up to {guides:,} for guides, each of "
         f"{passes:,} forward and backward passes. Instances that exist are reused."
+        + " Judging new inputs may bisect the ranges further."
+        * bool(bound)
     )
     return plan
 

@@ -119,7 +119,7 @@ def _operator_row(analysis: Analysis, operator: str, search: Search) -> dict[str
 
 def _mutant_rows(analysis: Analysis, names: list[str], targets: list[str]) -> list[dict[str, Any]]:
     sizes = analysis.sizes
-    spare = _redundant_mutants(analysis, [name for name in names if name != CONTROL])
+    spare = redundant_mutants(analysis, [name for name in names if name != CONTROL])
     rows = []
     for name in names:
         mutant, judged = Mutant.parse(name), analysis.judged(name)
@@ -143,7 +143,7 @@ def _mutant_rows(analysis: Analysis, names: list[str], targets: list[str]) -> li
     return rows
 
 
-def _redundant_mutants(analysis: Analysis, names: list[str]) -> set[str]:
+def redundant_mutants(analysis: Analysis, names: list[str]) -> set[str]:
     """Only a killable mutant can stand in for another."""
     killable = {name: analysis.judged(name) for name in filter(analysis.kills("train"), names)}
     if not killable:

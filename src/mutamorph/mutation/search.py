@@ -36,12 +36,16 @@ class Span:
         """0 at the mild end, 1 at the harsh end."""
         return (value - self.mild) / (self.harsh - self.mild)
 
-    def bisect(self, killed: Callable[[str], bool]) -> float | None:
-        """The mildest value killed. `killed` compares the named mutant with the original."""
+    def bisect(self, killed: Callable[[str], bool], enough: float | None = None) -> float | None:
+        """The mildest value killed, or the first as mild as `enough`.
+
+        `killed` compares the named mutant with the original.
+        """
+        goal = 0 if enough is None else self.harshness(enough)
         survivor, victim = self.mild, self.harsh
         if not killed(self.name(victim)):
             return None
-        while abs(victim - survivor) > self.epsilon:
+        while abs(victim - survivor) > self.epsilon and self.harshness(victim) > goal:
             value = self.middle(survivor, victim)
             if killed(self.name(value)):
                 victim = value
@@ -49,10 +53,10 @@ class Span:
                 survivor = value
         return victim
 
-    def path(self, killed: Callable[[str], bool]) -> list[str]:
+    def path(self, killed: Callable[[str], bool], enough: float | None = None) -> list[str]:
         """The mutants that `bisect` asks about."""
         asked: dict[str, bool] = {}
-        self.bisect(lambda name: asked.setdefault(name, killed(name)))
+        self.bisect(lambda name: asked.setdefault(name, killed(name)), enough)
         return list(asked)
 
     def score(self, by_suite: float | None, by_training: float) -> float:

@@ -58,8 +58,8 @@ def _findings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
         [notes[base][moment]["score"] or 0 for moment in notes[base]] for base in ("weak", "test")
     )
     return [
-        f"{len(inputs)} new inputs expose {targets.killed.sum()} of {len(targets)} training faults "
-        "that the weak test set misses.",
+        f"{inputs.image.nunique()} new inputs expose {targets.killed.sum()} of {len(targets)} "
+        "training faults that the weak test set misses.",
         f"They take the weak set's mutation score from {weak[0]:.0%} to {weak[1]:.0%}, and the "
         f"whole test set's from {test[0]:.0%} to {test[1]:.0%}.",
     ]
@@ -75,7 +75,7 @@ def _warnings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
     if (right := inputs.original_right.mean()) < _ENOUGH_RIGHT:
         warnings.append(
             f"Fault-free models get only {right:.0%} of the new inputs right, so some may have "
-            "lost their label. Look at them, or raise `mutation.guides`."
+            "lost their label. Look at them, or raise `evolve.guided.original_right`."
         )
     return warnings
 
