@@ -22,8 +22,8 @@ METHODS = ("deepjanus", "dlfuzz", "deepmetis", "seeds", "guided")
 SHARES = {
     "k": "Mean K",
     "killed": "Target killed",
-    "left_out": "Left out: targets",
-    "left_out_not_redundant": "not redundant",
+    "left_out_paper": "Left out: as the paper",
+    "left_out": "targets",
     "left_out_all": "all",
     "control": "Control killed",
     "original_right": "Originals right",
@@ -43,8 +43,8 @@ def measured(
         f"Seed {lab.seed}: the original scores {accuracy:.1%}. "
         f"Targets: {', '.join(experiment.targets)}. Without one: {', '.join(without) or 'none'}. "
         f"The weak set misses {len(experiment.missed)} harmful mutants, "
-        f"{len(experiment.not_redundant)} of them not redundant. Ranking the seeds, once for all "
-        f"targets and runs: {pool.cost['passes']:,} passes, {pool.cost['seconds']:.1f} "
+        f"and the paper would leave out {len(experiment.left_out)}. Ranking the seeds, once "
+        f"for all targets and runs: {pool.cost['passes']:,} passes, {pool.cost['seconds']:.1f} "
         f"CPU-seconds. Genome: {experiment.searches().genome}.\n"
     )
     experiment.warm_up()

@@ -35,8 +35,12 @@ class Experiment:
         suites = [lab.analysis.kills(suite) for suite in ("train", "weak")]
         tried = [name for search in lab.plan.searches.values() for name in search.tried(suites)]
         self.tribunal = Tribunal(lab.analysis, lab.plan, self.targets, tried)
-        self.missed, spare = self.tribunal.missed(), redundant_mutants(lab.analysis, tried)
-        self.not_redundant = [name for name in self.missed if name not in spare]
+        self.missed = self.tribunal.missed()
+        # In the paper's leave-one-out, its target stands for a whole range.
+        listed = {name for search in lab.plan.searches.values() for name in search.mutants}
+        mutants = [name for name in self.missed if name in {*listed, *self.targets}]
+        spare = redundant_mutants(lab.analysis, mutants)
+        self.left_out = [name for name in mutants if name not in spare]
 
     @cached_property
     def is_valid(self) -> Validity:
@@ -101,7 +105,7 @@ class Experiment:
             }
         return pd.DataFrame(rows).assign(
             seed=self.lab.seed,
-            left_out_not_redundant=killed[self.not_redundant].mean(),
+            left_out_paper=killed[self.left_out].mean(),
             left_out_all=killed.mean(),
         )
 

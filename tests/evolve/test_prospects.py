@@ -56,7 +56,7 @@ def test_a_variant_is_as_safe_as_its_witnesses_say(world):
     original, mutant, rows = world(10), world(5, faulty=True), np.array([4, 4, 9])
     prospects = Prospects(original, mutant)
     seeds, witnessed = prospects.seeds[rows], original[5:, rows]
-    attacked = prospects.of_variants(rows, witnessed, mutant[:, rows] - 1)
+    attacked = prospects.of_variants(rows, witnessed, mutant[:, rows] - 2)
     assert attacked.risk == pytest.approx(seeds.risk)
     assert (attacked.exposure > seeds.exposure).all()
     assert (prospects.of_variants(rows, witnessed - 1, mutant[:, rows]).risk > seeds.risk).all()
@@ -71,9 +71,10 @@ def test_instances_that_all_agree_give_finite_forecasts(counts, seeds):
 
 def test_of_two_seeds_that_the_same_instances_fail_one_gives_way():
     quirks = np.array([[1.0, 0], [1, 0], [0, 1]])
-    assert unlike(
-        np.array([3, 2.9, 2.8, 2.95]), np.array([0, 1, 2, 0]), quirks, 2, 0.5
-    ).tolist() == [0, 2]
+    assert unlike(np.array([3, 2.9, 2.8, 2.95]), np.array([0, 1, 2, 0]), quirks, 2).tolist() == [
+        0,
+        2,
+    ]
 
 
 margins = st.integers(-8, 8).map(lambda quarters: quarters / 4)

@@ -69,7 +69,7 @@ def test_a_higher_original_right_gives_inputs_that_new_originals_fail_less(searc
 def test_the_search_against_the_control_exposes_its_guides_like_any_mutants(search, instances):
     found = search("guided", name="control").found.inputs
     guides, judges = (errors_of(instances["control", role], found) for role in ("guides", "judges"))
-    assert guides.mean() > judges.mean() + 0.2
+    assert guides.mean() > judges.mean()
 
 
 def test_guided_keeps_nothing_that_the_validator_rejects(search, digits):

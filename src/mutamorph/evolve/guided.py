@@ -24,7 +24,6 @@ _HEADROOM = 0.15
 """Steps aim this many standard deviations above the margin that `original_right` asks for."""
 _GAP_PER_MARGIN = 0.3
 """A seed's gap shrinks as it moves to the boundary, and grows as it moves away."""
-_LIKENESS_COST = 0.1
 _RISK_PRICE = 0.3
 
 
@@ -111,7 +110,7 @@ class Guided:
         seeds = self._unchanged
         excess = seeds.original / seeds.spread - self._aim
         gaps = (seeds.original - seeds.mutant) / seeds.spread - _GAP_PER_MARGIN * excess
-        return unlike(gaps, seeds.row, self.prospects.quirks, self._size, _LIKENESS_COST)
+        return unlike(gaps, seeds.row, self.prospects.quirks, self._size)
 
 
 def _isolation(images: np.ndarray, merit: np.ndarray) -> np.ndarray:

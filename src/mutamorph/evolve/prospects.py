@@ -14,8 +14,11 @@ from mutamorph.evolve.population import Rows
 _HARSHNESS = 0.5
 """Inputs are chosen for a fault this harsh: a range's K rests on values milder than its target."""
 _LEAST_RELIABILITY = 0.1
+_LEAST_VARIANCE = 0.01
 _TRANSFER = 0.5
 """The share of a gap won against the mutant's guides that its other instances show."""
+_CHANGE_COST = 0.2
+"""The gap that any change loses: mild faults show most on the very images that were trained on."""
 _DRIFT = 0.3
 """The share of the witnesses' disagreement about a change that adds to an input's variance."""
 
@@ -65,7 +68,7 @@ class Prospects:
         widening = shift - (mutant / self.units[1] - self._mutant[:, rows]).mean(0)
         return Forecast(
             seeds.original + shift,
-            seeds.mutant + shift - _TRANSFER * widening,
+            seeds.mutant + shift - _TRANSFER * widening + _CHANGE_COST,
             np.sqrt(seeds.spread**2 + _DRIFT * changes.var(0)),
         )
 
@@ -82,7 +85,10 @@ def _shrunk_variances(quirks: np.ndarray, freedom: int) -> np.ndarray:
         return np.ones(quirks.shape[1])
     variances = np.square(quirks).sum(0) / freedom
     noise = 2 / (freedom + 2) * np.square(variances).mean()
-    return np.maximum(1 + (variances - 1) * _reliability(variances, noise), 0.01)
+    reliability = _reliability(variances, noise)
+    # As in Student's t, a variance that rests on few instances counts as a little larger.
+    widened = (1 + (variances - 1) * reliability) * (1 + 2 * reliability / freedom)
+    return np.maximum(widened, _LEAST_VARIANCE)
 
 
 def _shrunk_means(original: np.ndarray, mutant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,14 +66,16 @@ class Searches:
         method = suite.partition("-")[0]
         if method == "deepjanus" and run in self._frontier:
             return self._frontier[run]
-        seeds = self._shortlist if method in ("seeds", "guided") else self._diverse_seeds(run)
-        genome_of = self._genome_of(as_published=method != "guided")
-        original = Panel(
-            self.fault_free[: None if method in ("seeds", "guided") else 1], self.oracle
-        )
+        is_ours = method in ("seeds", "guided")
+        seeds = self._shortlist if is_ours else self._diverse_seeds(run)
+        genome_of = self._genome_of(as_published=not is_ours)
+        original = Panel(self.fault_free if is_ours else self.guides[:1], self.oracle)
         mutant = Panel(mutant_guides[: self.instances(suite)], self.oracle)
+        # The control's guides cannot stand for the original while they play the mutant.
+        fault_free = self.guides if name == CONTROL else self.fault_free
+        halves = _halves(fault_free, self.oracle)
         seed, config = derive_seed(self.seed, "evolve", run), self.config
-        panels, started = [original, mutant], time.process_time()
+        started = time.process_time()
         if not len(seeds):
             found = Found(seeds, np.zeros(0))
         elif method == "deepmetis":
@@ -84,18 +86,12 @@ class Searches:
         elif method == "dlfuzz":
             found = dlfuzz(seeds, original, mutant, seed)
         else:
-            # The control's own guides play the mutant, and cannot also stand for the original.
-            known = self._fault_free_margins(original)[
-                : len(self.guides) if name == CONTROL else None
-            ]
-            panels += (halves := _halves(self.fault_free[: len(known)], self.oracle))
+            known = self._fault_free_margins(original)[: len(fault_free)]
             search = Guided(seeds, known, mutant, config.guided, derive_seed(seed, name))
-            found = (
-                search.seeds()
-                if method == "seeds"
-                else search.evolved(*halves, genome_of, self.is_valid)
-            )
-        outcome = Outcome(found, sum(p.passes for p in panels), time.process_time() - started)
+            evolves = method == "guided"
+            found = search.evolved(*halves, genome_of, self.is_valid) if evolves else search.seeds()
+        passes = sum(panel.passes for panel in (original, mutant, *halves))
+        outcome = Outcome(found, passes, time.process_time() - started)
         return self._frontier.setdefault(run, outcome) if method == "deepjanus" else outcome
 
     def instances(self, suite: str) -> int | None:

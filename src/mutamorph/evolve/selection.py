@@ -7,8 +7,9 @@ import numpy as np
 
 from mutamorph.evolve.prospects import Forecast
 
-_LIKENESS_COST = 0.15
-"""Inputs that the same instances fail add less together. A share of the best inputs' exposure."""
+_TWIN_COST = 0.5
+"""Twins, such as adjacent video frames, fail together. A share of the best candidates' worth."""
+_TWIN_LIKENESS = 0.9
 _RISK_PRICES = 0.1, 100.0
 _HALVINGS = 8
 
@@ -27,10 +28,9 @@ class Candidates(Forecast):
 def best_set(candidates: Candidates, quirks: np.ndarray, count: int, right: float) -> Candidates:
     """Bisects for the lowest price of risk at which the set is expected to be `right` enough."""
     risk, exposure = candidates.risk, candidates.exposure
-    likeness_cost = _LIKENESS_COST * abs(np.sort(exposure)[-count:].mean())
 
     def at(price: float) -> np.ndarray:
-        return unlike(exposure - price * risk, candidates.row, quirks, count, likeness_cost)
+        return unlike(exposure - price * risk, candidates.row, quirks, count)
 
     low, high = _RISK_PRICES
     for _ in range(_HALVINGS):
@@ -39,14 +39,13 @@ def best_set(candidates: Candidates, quirks: np.ndarray, count: int, right: floa
     return candidates[at(high)]
 
 
-def unlike(
-    worth: np.ndarray, rows: np.ndarray, quirks: np.ndarray, count: int, likeness_cost: float
-) -> np.ndarray:
+def unlike(worth: np.ndarray, rows: np.ndarray, quirks: np.ndarray, count: int) -> np.ndarray:
     """Positions of the worthiest candidates, one a seed. `rows` index the seeds' quirks."""
     left, picked = worth.astype(float), []
+    twin_cost = _TWIN_COST * abs(np.sort(worth)[-count:].mean())
     for _ in range(min(count, len(np.unique(rows)))):
         picked.append(best := int(left.argmax()))
-        left -= likeness_cost * (quirks @ quirks[rows[best]])[rows]
+        left -= twin_cost * (quirks @ quirks[rows[best]] > _TWIN_LIKENESS)[rows]
         left[rows == rows[best]] = -np.inf
     return np.array(picked, int)
 
