@@ -83,7 +83,7 @@ def test_more_runs_repeat_no_search_and_no_training(spots):
     assert "train_instances" not in planned
 
 
-def test_k_of_a_range_trains_the_values_that_its_bisection_asks_for(spots):
+def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
     mutation = (
         "mutation={operators: [HNE], search: full, guides: 4, judges: 8, weak: {share: 0.01}}"
     )
