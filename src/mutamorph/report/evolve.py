@@ -82,12 +82,12 @@ def _warnings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
 
 def _method(notes: dict[str, Any]) -> str:
     changed = {"outline": "outlines", "warp": "shape, brightness and sharpness"}[notes["genome"]]
-    how = "picked" if notes["suite"] == "seeds" else f"changed the {changed} of"
+    how = "" if notes["suite"] == "seeds" else f", and changed their {changed} where that helped"
     return (
         f"For each operator, the target is its harshest fault that the weak set misses. "
-        f"`{notes['suite']}` {how} inputs from `data.{notes['pool']}` so that the target errs and "
-        "the original does not. Other instances than the search saw give the verdicts. The control "
-        "has no fault, is searched against like any other, and should survive."
+        f"`{notes['suite']}` picked inputs from `data.{notes['pool']}`{how}, so that the target "
+        "errs and the original does not. Other instances than the search saw give the verdicts. "
+        "The control has no fault, is searched against like any other, and should survive."
     )
 
 
