@@ -4,7 +4,6 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/failures_inputs.smk"
 include: "workflow/rules/subjects.smk"
 include: "workflow/rules/failures.smk"
 include: "workflow/rules/rank.smk"
@@ -14,7 +13,8 @@ include: "workflow/rules/evolve.smk"
 include: "workflow/rules/check.smk"
 include: "workflow/rules/discover.smk"
 include: "workflow/rules/traces.smk"
-include: "workflow/rules/review.smk"
+include: "workflow/rules/compare.smk"
+include: "workflow/rules/human_check.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -15,6 +15,7 @@ import mutamorph
 from benchmarks.harness import bytes_under, cpu_seconds, print_table, real_data, run_workflow
 from mutamorph.config.root import Config
 from mutamorph.relations.tree import Tree
+from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.tables import read_notes
 from mutamorph.validity.validator import Validator
@@ -103,7 +104,7 @@ def main() -> None:
     config = Config(**written)
     with TemporaryDirectory() as scratch, chdir(scratch):
         run_workflow(Path(), written, WEIGHTS, VALIDATOR)
-        subject = Subject(config.subject_spec("mnist", WEIGHTS))
+        subject = ConfiguredSubject(config.subject_spec("mnist", WEIGHTS))
         baselines = Baselines(subject, Tree(config.relations_of("mnist")).names[1:])
         count = sources * len(baselines.composites)
         baselines.microseconds(1280, 0)

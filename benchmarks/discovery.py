@@ -19,7 +19,7 @@ from benchmarks.discovery_subjects import (
     program_for,
     program_of,
 )
-from mutamorph.discover.constants import recognise
+from mutamorph.stages.discover.constants import recognise
 
 Rows = Iterator[list[Any]]
 

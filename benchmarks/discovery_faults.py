@@ -12,10 +12,10 @@ import pytest
 
 from benchmarks import discovery_series
 from benchmarks.discovery_subjects import program_for
-from mutamorph.discover.filtering import confirm
-from mutamorph.discover.reduction import reduce
-from mutamorph.discover.regression_file import regression_tests
-from mutamorph.discover.search import search
+from mutamorph.stages.discover.filtering import confirm
+from mutamorph.stages.discover.reduction import reduce
+from mutamorph.stages.discover.regression_file import regression_tests
+from mutamorph.stages.discover.search import search
 
 DOMAINS = {
     **dict.fromkeys(["sin", "cos", "tan", "exp", "asinh", "atan"], (-10, 10)),

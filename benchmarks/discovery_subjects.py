@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mutamorph.config.programs import ProgramConfig
-from mutamorph.discover.filtering import confirm
-from mutamorph.discover.program import Program
-from mutamorph.discover.reduction import reduce
-from mutamorph.discover.relation import Relation
-from mutamorph.discover.search import search
+from mutamorph.stages.discover.filtering import confirm
+from mutamorph.stages.discover.program import Program
+from mutamorph.stages.discover.reduction import reduce
+from mutamorph.stages.discover.relation import Relation
+from mutamorph.stages.discover.search import search
+from mutamorph.stages.discover.settings import ProgramConfig
 
 _WIDE, _POSITIVE, _SMALL, _UNIT = [[-10, 10]], [[0, 20]], [[-5, 5]], [[-1, 1]]
 DOMAINS = {

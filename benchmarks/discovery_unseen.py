@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mutamorph.discover.closure import affine_matrix, is_affine_pair
-from mutamorph.discover.relation import Relation
+from mutamorph.stages.discover.closure import affine_matrix, is_affine_pair
+from mutamorph.stages.discover.relation import Relation
 
 
 class Shape(NamedTuple):

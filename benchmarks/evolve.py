@@ -14,9 +14,9 @@ from scipy.stats import ttest_rel
 from benchmarks.evolve_experiment import Experiment
 from benchmarks.harness import print_table
 from benchmarks.mutation_lab import SIZES, Lab
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.evolve.summaries import MEAN, comparisons
-from mutamorph.mutation.mutants import Mutant
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.evolve.summaries import MEAN, comparisons
+from mutamorph.stages.mutation.mutants import Mutant
 
 METHODS = ("deepjanus", "dlfuzz", "deepmetis", "seeds", "guided")
 SHARES = {

@@ -8,20 +8,20 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.mutation_lab import Lab
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.config.ranking import RankingConfig
-from mutamorph.evolve.archives import read_inputs
-from mutamorph.evolve.found import Seeds
-from mutamorph.evolve.judging import errors_of, stored_trials
-from mutamorph.evolve.pool import Pool, Validity, choose_pool, load_validity, read_seeds
-from mutamorph.evolve.searches import Searches
-from mutamorph.evolve.searching import search_targets
-from mutamorph.evolve.verdicts import Tribunal
-from mutamorph.mutation.mutants import CONTROL, ORIGINAL
-from mutamorph.mutation.scoring import redundant_mutants
-from mutamorph.mutation.statistics import compare
-from mutamorph.prioritize.scoring import build_ranker, score_inputs
-from mutamorph.subjects.images import to_pillow
+from mutamorph.data.images import to_pillow
+from mutamorph.stages.evolve.archives import read_inputs
+from mutamorph.stages.evolve.found import Seeds
+from mutamorph.stages.evolve.judging import errors_of, stored_trials
+from mutamorph.stages.evolve.pool import Pool, Validity, choose_pool, load_validity, read_seeds
+from mutamorph.stages.evolve.searches import Searches
+from mutamorph.stages.evolve.searching import search_targets
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.evolve.verdicts import Tribunal
+from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL
+from mutamorph.stages.mutation.scoring import redundant_mutants
+from mutamorph.stages.mutation.statistics import compare
+from mutamorph.stages.rank.scoring import build_ranker, score_inputs
+from mutamorph.stages.rank.settings import RankingConfig
 from mutamorph.validity.fitting import fit_validator
 
 CONTROL_TRIALS = 400

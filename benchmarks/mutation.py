@@ -14,14 +14,14 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.harness import cpu_seconds, print_table
 from benchmarks.mutation_lab import Lab
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.config.training import TrainingConfig
-from mutamorph.mutation.instances import measure_judges
-from mutamorph.mutation.jobs import template
-from mutamorph.mutation.mutants import ORIGINAL, Mutant
-from mutamorph.mutation.statistics import judge
-from mutamorph.mutation.trainer import Trainer
-from mutamorph.subjects.batches import device
+from mutamorph.data.batches import device
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.mutation.instances import measure_judges
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.mutants import ORIGINAL, Mutant
+from mutamorph.stages.mutation.settings import KillingConfig
+from mutamorph.stages.mutation.statistics import judge
+from mutamorph.stages.mutation.trainer import Trainer
 
 INSTANCES = 10
 TRIALS = 4000
@@ -42,7 +42,7 @@ def plain_loop(trainer: Trainer, count: int) -> None:
     examples, recipe = trainer.examples, trainer.recipe
     data = TensorDataset(examples.inputs(np.arange(len(examples))), examples.targets)
     for seed in range(count):
-        network = trainer.subject.build(seed).network.to(device())
+        network = trainer.subject.built(seed).network.to(device())
         optimizer = torch.optim.Adam(network.parameters(), recipe.learning_rate)
         for _ in range(recipe.epochs):
             for inputs, labels in DataLoader(data, recipe.batch_size, shuffle=True):

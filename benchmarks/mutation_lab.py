@@ -14,23 +14,24 @@ import numpy as np
 from filelock import FileLock
 
 from benchmarks.harness import cache_folder, print_table, real_data
-from mutamorph.config.mutation import MutationConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.config.training import TrainingConfig
-from mutamorph.mutation.analysis import Analysis
-from mutamorph.mutation.instances import (
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
+from mutamorph.models.model import Model
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.instances import (
     ease_of,
     load_instances,
     measure_judges,
     save_instances,
 )
-from mutamorph.mutation.mutants import CONTROL, ORIGINAL, Mutant
-from mutamorph.mutation.outcomes import read_outcomes, weak_rows, write_outcomes
-from mutamorph.mutation.planning import make_plan
-from mutamorph.mutation.search import Plan
-from mutamorph.mutation.trainer import Trainer
-from mutamorph.subjects.model import Model
-from mutamorph.subjects.splits import read_split
+from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL, Mutant
+from mutamorph.stages.mutation.outcomes import read_outcomes, weak_rows, write_outcomes
+from mutamorph.stages.mutation.planning import make_plan
+from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.settings import MutationConfig
+from mutamorph.stages.mutation.trainer import Trainer
+from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
 
@@ -93,8 +94,8 @@ class Lab:
         with FileLock(self.folder / "model.lock"):
             if not weights.exists():
                 self._write_splits()
-                train_subject(Subject(self._spec), self.recipe, weights)
-        return Subject(self._spec | {"trained": str(weights)})
+                train_subject(ConfiguredSubject(self._spec), self.recipe, weights)
+        return ConfiguredSubject(self._spec | {"trained": str(weights)})
 
     @cached_property
     def trainer(self) -> Trainer:

@@ -1,8 +1,8 @@
 """`predict` with ResNet-18 on photos, beside the model alone and a DataLoader with Pillow."""
 
 import argparse
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import timm
@@ -11,12 +11,11 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.failures.generate import generate
-from mutamorph.failures.predict import predict
 from mutamorph.relations.followups import Followups
-from mutamorph.subjects.subject import Subject
-from mutamorph.tables import read_notes
+from mutamorph.relations.grids import Repeats
+from mutamorph.relations.measuring import find_repeats, predict
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.subjects.configured import ConfiguredSubject
 from tests.references import followup
 
 MODEL = "resnet18.a1_in1k"
@@ -57,21 +56,23 @@ def main() -> None:
         "test": str(real_data() / "imagenet-sample/images"),
         "limit": photos,
     }
-    subject = Subject({"data": data, "model": {"source": f"timm:{MODEL}"}})
+    subject = ConfiguredSubject({"data": data, "model": {"source": f"timm:{MODEL}"}})
     relations = RelationsConfig(strength=strength).for_modality("image")
     followups = Followups(subject.dataset("test"), relations, 0)
     network = timm.create_model(MODEL, pretrained=True).eval().to(memory_format=torch.channels_last)
     random, names = np.random.default_rng(0), followups.tree.names
     ours = generation = passes = 0.0
     samples = []
-    with TemporaryDirectory() as folder:
-        files = Path(folder, "manifest"), Path(folder, "predictions")
-        # A photo at a time, in turn with the baselines, since a machine's speed drifts.
-        for source, path in enumerate(followups.dataset.items):
-            generation += cpu_seconds(lambda s=source: generate(followups, np.array([s]), files[0]))
-            ours += cpu_seconds(lambda: predict(followups, subject.model, subject.classes, *files))
-            passes += read_notes(files[1])["passes"]
-            samples.append(baselines(network, [(path, n) for n in random.choice(names, sample)]))
+    # A photo at a time, in turn with the baselines, since a machine's speed drifts.
+    for source, path in enumerate(followups.dataset.items):
+        manifest: list[Repeats] = []
+        answers: list[np.ndarray] = []
+        generation += cpu_seconds(
+            partial(manifest.extend, find_repeats(followups, np.array([source])))
+        )
+        ours += cpu_seconds(partial(answers.extend, predict(followups, subject.model, manifest)))
+        passes += sum(map(len, answers))
+        samples.append(baselines(network, [(path, n) for n in random.choice(names, sample)]))
     alone, loaded = np.mean(samples, axis=0) * [passes, photos * len(names)]
     ways = {
         f"The channels-last model alone, {passes:,.0f} distinct follow-ups": alone,

@@ -8,10 +8,10 @@ from scipy import stats
 
 from benchmarks.harness import print_table
 from benchmarks.ranking_subjects import CACHE, CASES, Halves
-from mutamorph.config.ranking import RankerConfig
-from mutamorph.prioritize.metrics import quality, random_quality
-from mutamorph.prioritize.ranker import Ranker
-from mutamorph.prioritize.ranking import baselines
+from mutamorph.stages.rank.metrics import quality, random_quality
+from mutamorph.stages.rank.ranker import Ranker
+from mutamorph.stages.rank.ranking import baselines
+from mutamorph.stages.rank.settings import RankerConfig
 
 CLEAN_IMAGES = ["mnist", "fashion", "usps", "cifar10", "cifar10_resnet"]
 WITHOUT_PRIMA = ["uncertainty", "neighbours", "relations"]

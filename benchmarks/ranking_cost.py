@@ -14,13 +14,13 @@ from numpy.lib.format import open_memmap
 
 from benchmarks.harness import bytes_under, cpu_seconds, print_table, run_workflow
 from benchmarks.ranking_subjects import CACHE, CASES, DATA
-from mutamorph.config.ranking import FeatureConfig
-from mutamorph.prioritize.basis import plan_for
-from mutamorph.prioritize.measuring import Measurer, layers_of
-from mutamorph.prioritize.model_rules import draw_mutants, mutant_scores, mutated
-from mutamorph.prioritize.neighbours import Neighbours, neighbour_features
-from mutamorph.subjects.batches import read_batches
-from mutamorph.subjects.model import Model
+from mutamorph.data.batches import read_batches
+from mutamorph.models.model import Model
+from mutamorph.stages.rank.basis import plan_for
+from mutamorph.stages.rank.measuring import Measurer, layers_of
+from mutamorph.stages.rank.model_rules import draw_mutants, mutant_scores, mutated
+from mutamorph.stages.rank.neighbours import Neighbours, neighbour_features
+from mutamorph.stages.rank.settings import FeatureConfig
 
 
 def own_work(count: int) -> None:

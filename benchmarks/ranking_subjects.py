@@ -16,13 +16,14 @@ import torch
 from torch import nn
 
 from benchmarks.harness import cache_folder, real_data
-from mutamorph.config.data import Split
-from mutamorph.config.ranking import FeatureConfig
-from mutamorph.config.training import TrainingConfig
-from mutamorph.prioritize.basis import plan_for
-from mutamorph.prioritize.measuring import Measured, Measurer, parcels
-from mutamorph.subjects.batches import read_batches
-from mutamorph.subjects.dataset import Dataset
+from mutamorph.core.dataset import Dataset
+from mutamorph.data.batches import read_batches
+from mutamorph.data.settings import Split
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.rank.basis import plan_for
+from mutamorph.stages.rank.measuring import Measured, Measurer, parcels
+from mutamorph.stages.rank.settings import FeatureConfig
+from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
 
@@ -67,13 +68,13 @@ class Case:
         if self.spec["data"]["format"] == "kdd":
             _write_distinct_kdd()
         if self.weights is None:
-            return Subject(self.spec)
+            return ConfiguredSubject(self.spec)
         path = CACHE / f"{self.weights}.safetensors"
         if not path.exists():
             recipe = TrainingConfig(epochs=self.epochs, schedule="cosine")
             own = CASES[self.weights]
-            train_subject(Subject(own.spec), recipe, path) if own is self else own.subject
-        return Subject({**self.spec, "trained": str(path)})
+            train_subject(ConfiguredSubject(own.spec), recipe, path) if own is self else own.subject
+        return ConfiguredSubject({**self.spec, "trained": str(path)})
 
     @cached_property
     def measurer(self) -> Measurer:
@@ -91,7 +92,7 @@ class Case:
         subject, data = self.subject, self.pool(split, most)
         measured = self.measured(f"{name}-{split}", data)
         gains = subject.task.errors(subject.task.decide(measured.scores).numpy(), data.labels)
-        train = [subject.dataset("train")] if subject.spec.data.train else []
+        train = [subject.dataset("train")] if "train" in subject.splits else []
         looked = [self.looked(each) for each in train]
         for seed in range(count):
             learns = np.random.default_rng(seed).permutation(len(data)) < len(data) // 2

@@ -11,17 +11,19 @@ from PIL import ImageEnhance
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
 from mutamorph.config.root import Config
-from mutamorph.failures.judge import write_tables
-from mutamorph.failures.outcomes import Shard
-from mutamorph.failures.shards import write_manifest, write_measurements
+from mutamorph.core.files import write_text
+from mutamorph.core.intervals import mean_share, proportion
+from mutamorph.data.images import read_image, to_pillow
+from mutamorph.data.splits import read_split
 from mutamorph.relations.followups import Followups
-from mutamorph.report.intervals import mean_share, proportion
-from mutamorph.report.page import write_report
-from mutamorph.review.comparison import compare_models
-from mutamorph.review.export import export_followups
-from mutamorph.review.gallery import write_gallery
-from mutamorph.subjects.images import read_image, to_pillow
-from mutamorph.subjects.splits import read_split
+from mutamorph.relations.grids import Measurements, Repeats
+from mutamorph.relations.shards import load_measurements, write_manifest, write_measurements
+from mutamorph.report.page import render
+from mutamorph.stages.compare.pairing import compare_models
+from mutamorph.stages.failures.export import export_followups
+from mutamorph.stages.failures.gallery import draw_gallery
+from mutamorph.stages.failures.judge import judge
+from mutamorph.stages.table import stored_entry
 from mutamorph.tables import read_table
 
 FAILURE_RATE = 0.3
@@ -37,41 +39,41 @@ def config_of(data: dict) -> Config:
     return Config(subjects={"s": subject}, relations={"strength": 5})
 
 
-def invent_predictions(followups: Followups, classes: int, path: Path, seed: int) -> None:
+def invented(followups: Followups, classes: int, folder: Path, seed: int) -> Measurements:
     """The cost of the report depends on how many failures there are, not on the model."""
-    random = np.random.default_rng(seed)
+    random, nodes = np.random.default_rng(seed), np.arange(followups.tree.size)
 
     def grid(sources: np.ndarray) -> np.ndarray:
-        changed = random.random((len(sources), followups.tree.size)) < FAILURE_RATE
+        changed = random.random((len(sources), len(nodes))) < FAILURE_RATE
         changed[:, 0] = False
         return ((sources[:, None] + changed) % classes).ravel()
 
-    blocks = map(grid, followups.blocks(np.arange(len(followups.dataset))))
-    notes = {"passes": 0, "task": "classification", "classes": list(map(str, range(classes)))}
-    write_measurements(path, "prediction", blocks, notes)
+    blocks = followups.blocks(np.arange(len(followups.dataset)))
+    manifest, path = folder / "manifest", folder / f"predictions-{seed}"
+    write_manifest(manifest, (Repeats(b, np.tile(nodes, (len(b), 1))) for b in blocks), len(nodes))
+    notes = {"task": "classification", "classes": list(map(str, range(classes)))}
+    write_measurements(path, "prediction", map(grid, blocks), notes)
+    return load_measurements({"manifests": [manifest], "predictions": [path], "scores": []})
 
 
 def size_row(folder: Path, config: Config, classes: int, copies: list[int]) -> list[str]:
     data, relations = read_split(config.data_spec("s"), "test"), config.relations_of("s")
     followups = Followups(data, relations, 0)
-    shard, baseline = Shard(folder / "manifest", folder / "predictions"), folder / "baseline"
-    nodes = np.arange(followups.tree.size)
-    blocks = followups.blocks(np.arange(len(data)))
-    write_manifest(shard.manifest, ((b, np.tile(nodes, (len(b), 1))) for b in blocks), len(nodes))
-    invent_predictions(followups, classes, folder / "predictions", 0)
-    invent_predictions(followups, classes, baseline, 1)
-    write_tables(folder, data, [shard], relations, None)
-    judged, failures = folder / "sources.parquet", folder / "failures.parquet"
-    times = (
-        seconds(write_gallery, followups, folder, failures, folder / "work/gallery.parquet", 0),
-        seconds(compare_models, judged, data, [shard], [baseline], folder / "baselines/old"),
-    )
-    cells = [folder.name, f"{len(data):,}", f"{read_table(judged)['failures'].sum():,}"]
-    cells += times
-    entry = {"name": folder.name, "kind": "subject", "sections": [["failures"]], "skipped": []}
+    own, baseline = (invented(followups, classes, folder, seed) for seed in (0, 1))
+    found = judge(data, own, relations, None, spill=folder / "failures.parquet")
+    found.save(folder)
+    gallery = folder / "work/gallery.parquet"
+    cells = [
+        *(folder.name, f"{len(data):,}", f"{found.sources.frame['failures'].sum():,}"),
+        seconds(lambda: draw_gallery(followups, found, found.failures, 0).save(gallery)),
+        seconds(compare_models, "old", data, found, own, baseline, folder / "baselines/old"),
+    ]
+    entry = {"name": folder.name, "kind": "subject", "parts": [["failures"]], "skipped": []}
+    page = folder.parent / "report.html"
     for subjects in copies:
-        taken = seconds(write_report, folder.parent, [entry] * subjects)
-        cells.append(f"{(folder.parent / 'report.html').stat().st_size / 1e6:.1f} MB, {taken}")
+        entries = [partial(stored_entry, folder.parent, entry)] * subjects
+        taken = seconds(lambda entries=entries: write_text(page, render(entries)[0]))
+        cells.append(f"{page.stat().st_size / 1e6:.1f} MB, {taken}")
     return cells
 
 

@@ -12,15 +12,15 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.harness import print_table
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.study import SuiteConfig
-from mutamorph.failures.judge import write_tables
-from mutamorph.failures.outcomes import Criteria, Shard
-from mutamorph.failures.shards import write_manifest, write_measurements
-from mutamorph.study.analysis import analyse
-from mutamorph.study.complementarity import write_complementarity
-from mutamorph.study.evidence import Evidence
-from mutamorph.study.suite import recommend
+from mutamorph.relations.criteria import Criteria, Shard
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.relations.shards import write_manifest, write_measurements
+from mutamorph.stages.failures.judge import write_tables
+from mutamorph.stages.study.analysis import analyse
+from mutamorph.stages.study.complementarity import write_complementarity
+from mutamorph.stages.study.evidence import Evidence
+from mutamorph.stages.study.settings import SuiteConfig
+from mutamorph.stages.study.suite import recommend
 from mutamorph.tables import read_table, write_table
 
 RELATIONS = RelationsConfig(strength=5).for_modality("image")
@@ -30,10 +30,11 @@ SYNTHETIC = {"2% fail, 90 types": (10, 0.02), "50% fail, most types distinct": (
 
 
 def suite_rows(name: str, sources: int, folder: Path) -> list[list[str]]:
+    from mutamorph.stages.failures.generate import generate
+    from mutamorph.stages.failures.measure import measure
+    from mutamorph.stages.failures.predict import predict
+
     from benchmarks.study_budget import digit_subject, judging_for
-    from mutamorph.failures.generate import generate
-    from mutamorph.failures.measure import measure
-    from mutamorph.failures.predict import predict
     from mutamorph.relations.followups import Followups
 
     subject = digit_subject(name, sources, folder)

@@ -11,13 +11,15 @@ from scipy.stats import hypergeom
 
 from benchmarks.harness import print_table, real_data
 from benchmarks.validity import fitted
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.training import TrainingConfig
+from mutamorph.models.recipe import TrainingConfig
 from mutamorph.relations.followups import Followups
-from mutamorph.study.budget import Run, runner, search
-from mutamorph.study.direct import Judging
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.study.budget import Run, runner, search
+from mutamorph.stages.study.direct import Judging
+from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
+from mutamorph.validity.validity import Validity
 
 RANDOM_COMPOSITES = 10
 RELATIONS = RelationsConfig(strength=5).for_modality("image")
@@ -32,20 +34,19 @@ def digit_subject(name: str, limit: int | None, cache: Path) -> Subject:
         cache / f"{name}.safetensors",
     )
     if not weights.exists():
-        train_subject(Subject(spec), TrainingConfig(epochs=4, schedule="linear"), weights)
-    return Subject(spec | {"trained": str(weights)})
+        train_subject(ConfiguredSubject(spec), TrainingConfig(epochs=4, schedule="linear"), weights)
+    return ConfiguredSubject(spec | {"trained": str(weights)})
 
 
 def photo_subject(folder: str, limit: int) -> Subject:
     path = str(real_data() / folder)
     data = {"format": "folder", "test": path, "limit": limit, "labelled": False}
-    return Subject({"data": data, "model": {"source": "timm:resnet18.a1_in1k"}})
+    return ConfiguredSubject({"data": data, "model": {"source": "timm:resnet18.a1_in1k"}})
 
 
 def judging_for(subject: Subject) -> Judging:
-    with tempfile.TemporaryDirectory() as folder:
-        clean = subject.inputs("train" if subject.spec.data.train else "test")
-        return Judging(*fitted(clean, "auto", Path(folder)))
+    clean = subject.inputs("train" if "train" in subject.splits else "test")
+    return Judging(Validity(*fitted(clean, "auto")))
 
 
 class Memo:

@@ -20,11 +20,11 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from mutamorph import MetamorphicTestingHandler
-from mutamorph.config.simulations import SimulationConfig
-from mutamorph.traces.ports import Records, blocks, write_records
-from mutamorph.traces.results import check_simulation
-from mutamorph.traces.times import MILLISECOND
-from mutamorph.traces.values import spell_values
+from mutamorph.stages.traces.ports import Records, blocks, write_records
+from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.settings import SimulationConfig
+from mutamorph.stages.traces.times import MILLISECOND
+from mutamorph.stages.traces.values import spell_values
 
 INPUTS, OUTPUTS = {"a": "a.txt", "b": "b.txt"}, {"c": "c.txt", "d": "d.txt"}
 RULES = ["in:a == 1 -> out:c >= 0", "in:b == 1 and out:d == 1 -> out:c < 100"]

@@ -1,25 +1,23 @@
 """What each validator keeps of the seven relations' follow-ups, and of garbage."""
 
 import argparse
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from benchmarks.harness import print_table, real_data
-from mutamorph.config.relations import STUDY_RELATIONS, RelationsConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.config.validity import ValidityConfig
+from mutamorph.core.dataset import Dataset
+from mutamorph.data.batches import read_batches
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
 from mutamorph.relations.followups import Followups
-from mutamorph.subjects.batches import read_batches
-from mutamorph.subjects.dataset import Dataset
-from mutamorph.subjects.splits import read_split
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.failures.export import STUDY_RELATIONS
 from mutamorph.validity.fitting import fit_validator
-from mutamorph.validity.threshold import threshold
+from mutamorph.validity.settings import ValidityConfig
 from mutamorph.validity.validator import Validator
 
 
@@ -41,12 +39,9 @@ GARBAGE = {
 }
 
 
-def fitted(
-    clean: Dataset, method: str, folder: Path, epochs: int = 1
-) -> tuple[Validator, float | None]:
-    weights, calibration = folder / "validator.safetensors", folder / "calibration.parquet"
-    fit_validator(clean, method, epochs, 0, weights, calibration)
-    return Validator.load(weights), threshold(calibration, ValidityConfig().false_alarm)
+def fitted(clean: Dataset, method: str, epochs: int = 1) -> tuple[Validator, float | None]:
+    validator, calibration = fit_validator(clean, method, epochs, 0)
+    return validator, calibration.threshold(ValidityConfig().false_alarm)
 
 
 def kept_shares(validator: Validator, limit: float | None, sources: Dataset) -> dict[str, float]:
@@ -101,10 +96,7 @@ def main() -> None:
         epochs = options.photo_epochs if clean.is_on_disk else options.epochs
         for method in options.methods:
             start = time.process_time()
-            with tempfile.TemporaryDirectory() as folder:
-                validator, limit = fitted(
-                    clean, method, Path(folder), 1 if options.quick else epochs
-                )
+            validator, limit = fitted(clean, method, 1 if options.quick else epochs)
             seconds = time.process_time() - start
             shares = kept_shares(validator, limit, sources)
             kept = {relation: 100 * shares[relation] for relation in STUDY_RELATIONS}

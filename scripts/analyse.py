@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from mutamorph.config.study import SuiteConfig
-from mutamorph.failures.outcomes import shards_of
+from mutamorph.relations.shards import load_measurements
 from mutamorph.runner.job import job
-from mutamorph.study.analysis import analyse
+from mutamorph.stages.study.analysis import analyse
+from mutamorph.stages.study.settings import SuiteConfig
 
 with job(snakemake) as settings:
     folder, suite = Path(snakemake.input.judged[0]).parent, SuiteConfig(**settings["suite"])
-    analyse(folder, shards_of(snakemake.input), suite, settings["seed"], settings["name"])
+    analyse(
+        folder, load_measurements(snakemake.input).blocks, suite, settings["seed"], settings["name"]
+    )

@@ -1,8 +1,17 @@
-"""Fails if a simulation rule is broken, or a failure rate or mutation score is past its limit."""
+"""The release gate: prints a line for each limit, and fails unless all are met."""
 
-from mutamorph.check import check
-from mutamorph.config.check import CheckConfig
+from pathlib import Path
+
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.gate import CheckConfig, verdict
 from mutamorph.runner.job import job
+from mutamorph.stages.table import stored_checks
 
 with job(snakemake) as settings:
-    print(check(CheckConfig(**settings["limits"]), list(snakemake.input)))
+    limits, results = CheckConfig(**settings["limits"]), Path("results")
+    passed, lines = verdict(
+        {entry["name"]: stored_checks(results, entry, limits) for entry in settings["entries"]}
+    )
+    if not passed:
+        raise MutamorphError(lines)
+    print(lines)

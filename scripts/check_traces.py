@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from mutamorph.config.simulations import SimulationConfig
 from mutamorph.runner.job import job
-from mutamorph.traces.results import check_simulation
+from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.settings import SimulationConfig
 
 with job(snakemake) as settings:
     config = SimulationConfig(**settings["simulation"])

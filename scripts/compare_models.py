@@ -2,17 +2,23 @@
 
 from pathlib import Path
 
-from mutamorph.config.subjects import DataSpec
-from mutamorph.failures.outcomes import shards_of
-from mutamorph.review.comparison import compare_models
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
+from mutamorph.relations.shards import (
+    load_measurements,
+)
 from mutamorph.runner.job import job
-from mutamorph.subjects.splits import read_split
+from mutamorph.stages.compare.pairing import compare_models
+from mutamorph.stages.failures import result as failures
 
 with job(snakemake) as settings:
-    compare_models(
-        snakemake.input.sources,
+    folder = Path(snakemake.output.table).parent
+    compared = compare_models(
+        snakemake.wildcards.baseline,
         read_split(DataSpec(**settings["data"]), "test"),
-        shards_of(snakemake.input),
-        snakemake.input.baseline,
-        Path(snakemake.output.table).parent,
+        failures.load(Path(snakemake.input.judged[0]).parent),
+        load_measurements(snakemake.input),
+        load_measurements(snakemake.input, snakemake.input.baseline),
+        spill=folder,
     )
+    compared.save(folder)

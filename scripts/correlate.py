@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from mutamorph.failures.outcomes import shards_of
+from mutamorph.relations.shards import load_measurements
 from mutamorph.runner.job import job
-from mutamorph.study.complementarity import write_complementarity
+from mutamorph.stages.study.complementarity import write_complementarity
 
 with job(snakemake):
-    write_complementarity(Path(snakemake.input.judged[0]).parent, shards_of(snakemake.input))
+    write_complementarity(
+        Path(snakemake.input.judged[0]).parent, load_measurements(snakemake.input).blocks
+    )

@@ -1,7 +1,7 @@
 """Downloads one split of a torchvision data set."""
 
+from mutamorph.data.formats.downloads import download
 from mutamorph.runner.job import job
-from mutamorph.subjects.formats.downloads import download
 
 with job(snakemake) as settings:
     download(settings["name"], settings["split"])

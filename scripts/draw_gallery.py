@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from mutamorph.relations.followups import Followups
-from mutamorph.review.gallery import write_gallery
 from mutamorph.runner.job import job
+from mutamorph.stages.failures import result as failures
+from mutamorph.stages.failures.gallery import draw_gallery
+from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    write_gallery(
-        Followups.of_test_split(settings),
-        Path(snakemake.input.sources).parent,
-        snakemake.input.failures,
-        snakemake.output[0],
-        settings["data"]["seed"],
-    )
+    found = failures.load(Path(snakemake.input.sources).parent)
+    followups, pairs = Followups.of_test_split(settings), ResultTable.load(snakemake.input.failures)
+    draw_gallery(followups, found, pairs, settings["data"]["seed"]).save(snakemake.output[0])

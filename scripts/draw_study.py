@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from mutamorph.files import write_json
+from mutamorph.core.files import write_json
 from mutamorph.runner.job import job
-from mutamorph.study.figures import write_pdfs
+from mutamorph.stages.study.figures import write_pdfs
 
 with job(snakemake) as settings:
     write_pdfs(Path(snakemake.output.figures).parent, settings["parts"])

@@ -1,14 +1,14 @@
 """Writes the principal components of the features of the sources and their single follow-ups."""
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.study import ExtractorConfig
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
-from mutamorph.study.features import embed
-from mutamorph.subjects.subject import Subject
+from mutamorph.stages.study.features import embed
+from mutamorph.stages.study.settings import ExtractorConfig
+from mutamorph.subjects.configured import ConfiguredSubject
 
 with job(snakemake) as settings:
     embed(
-        Subject(settings["subject"]),
+        ConfiguredSubject(settings["subject"]),
         RelationsConfig(**settings["relations"]),
         settings["extractor"] and ExtractorConfig(**settings["extractor"]),
         settings["dimensions"],

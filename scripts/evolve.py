@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.evolve.pool import Pool, load_validity
-from mutamorph.evolve.searches import Searches
-from mutamorph.evolve.searching import search_targets
-from mutamorph.mutation.instances import load_instances
-from mutamorph.mutation.jobs import template
-from mutamorph.mutation.mutants import CONTROL
 from mutamorph.runner.job import job
+from mutamorph.stages.evolve.pool import Pool
+from mutamorph.stages.evolve.searches import Searches
+from mutamorph.stages.evolve.searching import search_targets
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.mutation.instances import load_instances
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.mutants import CONTROL
+from mutamorph.validity.validity import Validity
 
 with job(snakemake) as settings:
     subject = template(settings["subject"])
@@ -19,7 +20,7 @@ with job(snakemake) as settings:
         Pool.read(snakemake.input.pool),
         load_instances(subject, snakemake.input.original),
         load_instances(subject, guides[CONTROL]),
-        load_validity(snakemake.input.validator, settings["false_alarm"]),
+        Validity.load(snakemake.input, settings["false_alarm"]).accepts,
         EvolveConfig(**settings["evolve"]),
     )
     search_targets(

@@ -1,9 +1,9 @@
 """Writes one relation's follow-ups as PNG files."""
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.review.export import export_followups
+from mutamorph.data.settings import DataSpec
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
+from mutamorph.stages.failures.export import export_followups
 
 with job(snakemake) as settings:
     export_followups(

@@ -3,17 +3,20 @@
 import logging
 from pathlib import Path
 
-from mutamorph.failures.outcomes import shards_of
-from mutamorph.files import write_text
+from mutamorph.core.files import write_text
 from mutamorph.relations.followups import Followups
-from mutamorph.review.human_check import export_sample
+from mutamorph.relations.shards import (
+    load_measurements,
+)
 from mutamorph.runner.job import job
+from mutamorph.stages.failures import result as failures
+from mutamorph.stages.human_check.sample import export_sample
 
 with job(snakemake) as settings:
     message = export_sample(
         Followups.of_test_split(settings),
-        snakemake.input.sources,
-        shards_of(snakemake.input),
+        failures.load(Path(snakemake.input.judged[0]).parent),
+        load_measurements(snakemake.input),
         settings["size"],
         settings["data"]["seed"],
         Path(settings["folder"]),

@@ -1,8 +1,8 @@
 """Keeps the candidate relations that never fail on fresh and special points."""
 
-from mutamorph.config.programs import ProgramConfig
-from mutamorph.discover.phases import filter_phase
 from mutamorph.runner.job import job
+from mutamorph.stages.discover.phases import filter_phase
+from mutamorph.stages.discover.settings import ProgramConfig
 
 with job(snakemake) as settings:
     config = ProgramConfig(**settings["program"])

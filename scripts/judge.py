@@ -2,22 +2,25 @@
 
 from pathlib import Path
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.failures.judge import write_tables
-from mutamorph.failures.outcomes import shards_of
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.relations.shards import (
+    load_measurements,
+)
 from mutamorph.runner.job import job
-from mutamorph.subjects.splits import read_split
-from mutamorph.validity.threshold import threshold
+from mutamorph.stages.failures.judge import judge
+from mutamorph.validity.calibration import stored_threshold
 
 with job(snakemake) as settings:
-    calibration = snakemake.input.calibration
-    write_tables(
-        Path(snakemake.output[0]).parent,
+    folder = Path(snakemake.output[0]).parent
+    found = judge(
         read_split(DataSpec(**settings["data"]), "test"),
-        shards_of(snakemake.input),
+        load_measurements(snakemake.input),
         RelationsConfig(**settings["relations"]),
-        threshold(calibration[0], settings["false_alarm"]) if calibration else None,
+        stored_threshold(snakemake.input.calibration, settings["false_alarm"]),
         settings["tolerance"],
         settings["bucket"],
+        spill=folder / "failures.parquet",
     )
+    found.save(folder)

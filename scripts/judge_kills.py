@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.evolve.jobs import stored_judges, stored_tribunal
-from mutamorph.evolve.judging import judge_searches
-from mutamorph.evolve.pool import Pool
-from mutamorph.mutation.jobs import template
 from mutamorph.runner.job import job
+from mutamorph.stages.evolve.jobs import stored_judges, stored_tribunal
+from mutamorph.stages.evolve.judging import judge_searches
+from mutamorph.stages.evolve.pool import Pool
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.settings import KillingConfig
 
 with job(snakemake) as settings:
     given, subject = snakemake.input, template(settings["subject"])

@@ -1,8 +1,8 @@
 """Says which suites kill one mutant, from which their bisections take the next step."""
 
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.mutation.scoring import stored_analysis, write_verdicts
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.scoring import stored_analysis, write_verdicts
+from mutamorph.stages.mutation.settings import KillingConfig
 
 with job(snakemake) as settings:
     killing = KillingConfig(**settings["killing"])

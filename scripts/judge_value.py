@@ -1,10 +1,10 @@
 """Says which runs' new inputs kill one value of a range, from which K's bisections go on."""
 
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.evolve.jobs import stored_judges, stored_tribunal
-from mutamorph.evolve.judging import stored_trials, write_run_verdicts
-from mutamorph.mutation.jobs import template
 from mutamorph.runner.job import job
+from mutamorph.stages.evolve.jobs import stored_judges, stored_tribunal
+from mutamorph.stages.evolve.judging import stored_trials, write_run_verdicts
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.settings import KillingConfig
 
 with job(snakemake) as settings:
     given, killing = snakemake.input, KillingConfig(**settings["killing"])

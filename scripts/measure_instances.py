@@ -1,7 +1,7 @@
 """Stores the judges' error on each input, or how easy the guides find each test input."""
 
-from mutamorph.mutation.jobs import measure_instances, template
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.jobs import measure_instances, template
 
 with job(snakemake) as settings:
     subject, role = template(settings["subject"]), snakemake.wildcards.role

@@ -1,8 +1,8 @@
 """Lists the test inputs that the original's guides find easiest."""
 
-from mutamorph.config.mutation import WeakConfig
-from mutamorph.mutation.scoring import pick_weak_set
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.scoring import pick_weak_set
+from mutamorph.stages.mutation.settings import WeakConfig
 
 with job(snakemake) as settings:
     config = WeakConfig(**settings["weak"])

@@ -1,10 +1,10 @@
 """Lists the mutants that apply to a subject, and prints what training them costs."""
 
-from mutamorph.config.mutation import MutationConfig
-from mutamorph.config.training import TrainingConfig
-from mutamorph.mutation.jobs import plan_mutants, template
-from mutamorph.mutation.search import Plan
+from mutamorph.models.recipe import TrainingConfig
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.jobs import plan_mutants, template
+from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.settings import MutationConfig
 
 with job(snakemake) as settings:
     if "given" in settings:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from mutamorph.config.ranking import RankerConfig
-from mutamorph.prioritize.ranker import Ranker
-from mutamorph.prioritize.ranking import Features, write_ranking
 from mutamorph.runner.job import job
-from mutamorph.validity.threshold import threshold
+from mutamorph.stages.rank.ranker import Ranker
+from mutamorph.stages.rank.ranking import Features, write_ranking
+from mutamorph.stages.rank.settings import RankerConfig
+from mutamorph.validity.calibration import stored_threshold
 
 with job(snakemake) as settings:
     files = snakemake.input
@@ -16,6 +16,6 @@ with job(snakemake) as settings:
         Features.read(files.test),
         Ranker.load(files.ranker),
         RankerConfig(**settings["ranker"]),
-        threshold(files.calibration[0], settings["false_alarm"]) if files.calibration else None,
+        stored_threshold(files.calibration, settings["false_alarm"]),
         settings["seed"],
     )

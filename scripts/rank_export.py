@@ -1,8 +1,8 @@
 """Writes every measured input's features as one CSV file."""
 
-from mutamorph.prioritize.ranker import Ranker
-from mutamorph.prioritize.ranking import Features, write_feature_csv
 from mutamorph.runner.job import job
+from mutamorph.stages.rank.ranker import Ranker
+from mutamorph.stages.rank.ranking import Features, write_feature_csv
 
 with job(snakemake):
     files = snakemake.input

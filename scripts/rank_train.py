@@ -1,8 +1,8 @@
 """Trains the ranker on the labelled sources, and saves it."""
 
-from mutamorph.config.ranking import RankerConfig
-from mutamorph.prioritize.ranking import Features, train_ranker
 from mutamorph.runner.job import job
+from mutamorph.stages.rank.ranking import Features, train_ranker
+from mutamorph.stages.rank.settings import RankerConfig
 
 with job(snakemake) as settings:
     features = Features.read(snakemake.input.learning)

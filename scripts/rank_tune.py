@@ -1,9 +1,9 @@
 """Compares ranker settings by cross-validation on the labelled inputs that it learns from."""
 
-from mutamorph.config.ranking import RankerConfig
-from mutamorph.prioritize.ranking import Features
-from mutamorph.prioritize.tuning import write_tuning
 from mutamorph.runner.job import job
+from mutamorph.stages.rank.ranking import Features
+from mutamorph.stages.rank.settings import RankerConfig
+from mutamorph.stages.rank.tuning import write_tuning
 
 with job(snakemake) as settings:
     features, config = Features.read(snakemake.input.learning), RankerConfig(**settings["ranker"])

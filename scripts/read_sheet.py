@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from mutamorph.failures.outcomes import shards_of
 from mutamorph.relations.followups import Followups
-from mutamorph.review.human_check import read_back
+from mutamorph.relations.shards import (
+    load_measurements,
+)
 from mutamorph.runner.job import job
+from mutamorph.stages.failures import result as failures
+from mutamorph.stages.human_check.sample import read_back
 
 with job(snakemake) as settings:
-    read_back(
+    answers = read_back(
         Followups.of_test_split(settings),
-        snakemake.input.sources,
-        shards_of(snakemake.input),
+        failures.load(Path(snakemake.input.judged[0]).parent),
+        load_measurements(snakemake.input),
         Path(settings["folder"]),
-        snakemake.output[0],
     )
+    answers.save(snakemake.output[0])

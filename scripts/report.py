@@ -1,9 +1,15 @@
 """Writes the report page, and its findings as plain lines."""
 
+from functools import partial
 from pathlib import Path
 
-from mutamorph.report.page import write_report
+from mutamorph.core.files import write_text
+from mutamorph.report.page import render
 from mutamorph.runner.job import job
+from mutamorph.stages.table import stored_entry
 
 with job(snakemake) as settings:
-    write_report(Path(snakemake.output.page).parent, settings["entries"])
+    results = Path(snakemake.output.page).parent
+    page, findings = render(partial(stored_entry, results, entry) for entry in settings["entries"])
+    write_text(snakemake.output.page, page)
+    write_text(snakemake.output.findings, "".join(f"{line}\n" for line in findings))

@@ -1,9 +1,9 @@
 """Writes the mutation scores, every mutant's verdicts and each operator's target."""
 
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.mutation.scoring import stored_analysis, write_scores
-from mutamorph.mutation.search import Plan
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.scoring import stored_analysis, write_scores
+from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.settings import KillingConfig
 
 with job(snakemake) as settings:
     killing = KillingConfig(**settings["killing"])

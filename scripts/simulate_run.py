@@ -1,8 +1,8 @@
 """Transforms a simulation's inputs and runs the user's simulator on them."""
 
-from mutamorph.config.simulations import Changes, SimulatorConfig
 from mutamorph.runner.job import job
-from mutamorph.traces.simulate import simulate
+from mutamorph.stages.traces.settings import Changes, SimulatorConfig
+from mutamorph.stages.traces.simulate import simulate
 
 with job(snakemake) as settings:
     simulate(

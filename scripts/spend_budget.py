@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.study import BudgetConfig
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
-from mutamorph.study.budget import spend
-from mutamorph.study.direct import Judging
-from mutamorph.subjects.subject import Subject
+from mutamorph.stages.study.budget import spend
+from mutamorph.stages.study.direct import Judging
+from mutamorph.stages.study.settings import BudgetConfig
+from mutamorph.subjects.configured import ConfiguredSubject
 
 with job(snakemake) as settings:
     spend(
-        Subject(settings["subject"]),
+        ConfiguredSubject(settings["subject"]),
         RelationsConfig(**settings["relations"]),
-        Judging.load(snakemake.input.validator, snakemake.input.calibration, settings),
+        Judging.load(snakemake.input, settings),
         BudgetConfig(**settings["budget"]),
         Path(snakemake.output[0]),
     )

@@ -1,14 +1,14 @@
 """Trains the model again, plain or with follow-ups of its training inputs."""
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.training import TrainingConfig
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
-from mutamorph.study.augmentation import train_augmented
-from mutamorph.subjects.subject import Subject
+from mutamorph.stages.study.augmentation import train_augmented
+from mutamorph.subjects.configured import ConfiguredSubject
 
 with job(snakemake) as settings:
     train_augmented(
-        Subject(settings["subject"]),
+        ConfiguredSubject(settings["subject"]),
         RelationsConfig(**settings["relations"]),
         TrainingConfig(**settings["training"]),
         snakemake.wildcards.method,

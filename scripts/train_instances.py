@@ -1,9 +1,9 @@
 """Trains the guides or the judges of one configuration, or gathers those that the user trained."""
 
-from mutamorph.config.mutation import TrainedConfig
-from mutamorph.config.training import TrainingConfig
-from mutamorph.mutation.jobs import gather_instances, template, train_instances
+from mutamorph.models.recipe import TrainingConfig
 from mutamorph.runner.job import job
+from mutamorph.stages.mutation.jobs import gather_instances, template, train_instances
+from mutamorph.stages.mutation.settings import TrainedConfig
 
 with job(snakemake) as settings:
     subject, path = template(settings["subject"]), snakemake.output[0]

@@ -1,11 +1,13 @@
 """Stores the validator's score for each distinct follow-up of a shard."""
 
-from mutamorph.failures.measure import measure
 from mutamorph.relations.followups import Followups
+from mutamorph.relations.measuring import measure
+from mutamorph.relations.shards import count_passes, read_manifest, write_measurements
 from mutamorph.runner.job import job
 from mutamorph.validity.validator import Validator
 
 with job(snakemake) as settings:
-    followups = Followups.of_test_split(settings)
+    followups, manifest = Followups.of_test_split(settings), snakemake.input.manifest
     validator = Validator.load(snakemake.input.validator)
-    measure(followups, validator.run, snakemake.input.manifest, snakemake.output[0], "score")
+    scores = measure(followups, validator.run, read_manifest(manifest), count_passes(manifest))
+    write_measurements(snakemake.output[0], "score", scores, {})

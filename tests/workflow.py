@@ -7,6 +7,14 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from mutamorph.report.blocks import Home
+from mutamorph.stages.table import load_result, section_of
+
+
+def stored_section(stage, folder, *arguments):
+    """A stage's part of the report, from its results in `folder`."""
+    return section_of(stage, load_result(stage, folder, *arguments), Home(folder.name))
+
 
 class Project:
     def __init__(self, folder):

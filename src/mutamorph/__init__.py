@@ -11,10 +11,16 @@ if os.environ.get("MUTAMORPH_JOB"):
 
 # Loaded on first use, so that importing the package costs no torch.
 _HOMES = {
-    "scan": "mutamorph.api",
-    "MutamorphError": "mutamorph.errors",
-    "MetamorphicTestingHandler": "mutamorph.traces.handler",
-    "Visualizer": "mutamorph.traces.handler",
+    "scan": "mutamorph.api.scan",
+    "compare": "mutamorph.api.compare",
+    "rank": "mutamorph.api.rank",
+    "mutate": "mutamorph.api.mutate",
+    "evolve": "mutamorph.api.evolve",
+    "discover": "mutamorph.api.discover",
+    "check_traces": "mutamorph.api.check_traces",
+    "MutamorphError": "mutamorph.core.errors",
+    "MetamorphicTestingHandler": "mutamorph.stages.traces.handler",
+    "Visualizer": "mutamorph.stages.traces.handler",
 }
 __all__ = list(_HOMES)
 

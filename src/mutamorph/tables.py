@@ -1,15 +1,19 @@
 """Result tables: versioned Parquet for programs, CSV for spreadsheets."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mutamorph.errors import MutamorphError
-from mutamorph.files import StrPath, atomic
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath, atomic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,6 +71,64 @@ def read_table(path: StrPath, columns: list[str] | None = None) -> "pd.DataFrame
 def read_notes(path: StrPath) -> dict[str, Any]:
     with open_table(path) as file:
         return json.loads(file.schema_arrow.metadata[_NOTES_KEY])
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    """A table and the facts about it. Its rows are in memory, or stay on disk until needed."""
+
+    rows: pa.Table | Path
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: "pd.DataFrame", notes: dict[str, Any] | None = None) -> Self:
+        return cls(pa.Table.from_pandas(frame, preserve_index=False), notes or {})
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        return cls(Path(path), read_notes(path))
+
+    @classmethod
+    def load_if_any(cls, path: StrPath) -> Self | None:
+        return cls.load(path) if Path(path).exists() else None
+
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        return read_table(self.rows) if isinstance(self.rows, Path) else self.rows.to_pandas()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pq.read_schema(self.rows) if isinstance(self.rows, Path) else self.rows.schema
+
+    def batches(self, size: int = 2**18) -> Iterator[pa.RecordBatch]:
+        if isinstance(self.rows, Path):
+            with open_table(self.rows) as file:
+                yield from file.iter_batches(size)
+        else:
+            yield from self.rows.combine_chunks().to_batches(size)
+
+    def save(self, path: StrPath) -> None:
+        if not isinstance(self.rows, Path):
+            write_table(path, self.rows, self.notes)
+        elif self.rows != Path(path):
+            with atomic(path) as scratch:
+                shutil.copyfile(self.rows, scratch)
+
+
+@contextmanager
+def growing_table(
+    schema: pa.Schema, spill: Path | None
+) -> Iterator[tuple[Callable[[list[Any]], None], Callable[[], ResultTable]]]:
+    """Yields a function that appends columns of rows, and one that afterwards gives the table.
+
+    With `spill` the rows stream to that file, so that their number costs no memory.
+    """
+    parts = [schema.empty_table()]
+    with table_writer(spill, schema) if spill else nullcontext(parts.append) as append:
+        yield (
+            lambda columns: append(pa.table(columns, schema=schema)),
+            lambda: ResultTable(spill or pa.concat_tables(parts)),
+        )
 
 
 def write_csv(path: StrPath, table: "pd.DataFrame") -> None:

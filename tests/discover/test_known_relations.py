@@ -16,7 +16,7 @@ from benchmarks.discovery_subjects import (
     program_of,
 )
 from benchmarks.discovery_unseen import SHAPES, draw, is_complete
-from mutamorph.config.programs import AUTOMR_TYPES
+from mutamorph.stages.discover.settings import AUTOMR_TYPES
 
 WIDE = [[-10, 10]]
 FEW = {"points": 2000}

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from benchmarks.discovery_faults import score
 from benchmarks.discovery_subjects import program_for
-from mutamorph.discover.checking import Setting
-from mutamorph.discover.closure import Closure
-from mutamorph.discover.comparison import compare
-from mutamorph.discover.constants import UNNAMED, recognise
-from mutamorph.discover.implication import is_implied
-from mutamorph.discover.relation import Relation, run_from, source
-from mutamorph.report.discovery import readable
+from mutamorph.stages.discover.checking import Setting
+from mutamorph.stages.discover.closure import Closure
+from mutamorph.stages.discover.comparison import compare
+from mutamorph.stages.discover.constants import UNNAMED, recognise
+from mutamorph.stages.discover.implication import is_implied
+from mutamorph.stages.discover.relation import Relation, run_from, source
+from mutamorph.stages.discover.section import readable
 
 SETTING = Setting([[-10, 10]], [], [1.0], 2.2e-16, [0.0])
 

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.discovery_subjects import discover, program_for
 from mutamorph.config.load import parse
-from mutamorph.config.programs import ProgramConfig
-from mutamorph.discover.phases import read_relations, search_phase
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.discover.phases import read_relations, search_phase
+from mutamorph.stages.discover.settings import ProgramConfig
 
 LINEAR = {"types": ["2_1_1_1_1"], "points": 2000}
 HALF_PERIOD = "Eq(f(x0 + pi), -f(x0))"

@@ -2,7 +2,8 @@ import os
 import subprocess
 import sys
 
-from mutamorph.report.discovery import broken_relations, section
+from mutamorph.stages.discover.section import broken_relations
+from tests.workflow import stored_section
 
 SOURCE = """
 import math
@@ -28,7 +29,7 @@ def test_from_a_config_to_tests_that_catch_a_fault(project):
     assert (found["points"] >= 2000).all() and set(found["domain"]) == {"x0 in [-10, 10]"}
     (breach,) = broken_relations(project.results / "wave")
     assert breach.startswith("mine.py:faulty breaks") and breach.endswith("at x0 = 5.0.")
-    report = section(project.results / "wave")
+    report = stored_section("discover", project.results / "wave")
     assert breach in report.findings and "f(x0 + pi) = -f(x0)" in report.blocks[0].text
 
     def generated_tests(**environment):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from mutamorph.config.training import TrainingConfig
-from mutamorph.evolve.pool import read_seeds
-from mutamorph.mutation.jobs import template
-from mutamorph.mutation.mutants import Mutant
-from mutamorph.mutation.trainer import Trainer
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.evolve.pool import read_seeds
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.stages.mutation.trainer import Trainer
 
 
 @pytest.fixture(scope="package")

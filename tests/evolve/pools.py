@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from mutamorph.evolve.pool import choose_pool, load_validity
+from mutamorph.stages.evolve.pool import choose_pool
+from mutamorph.validity.validity import Validity
 
-ANYTHING = load_validity([], 0.01)
+ANYTHING = Validity().accepts
 
 
 def pool_of(subject, guides):

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path
 
-from mutamorph.evolve.outlines import Outlines
-from mutamorph.evolve.population import mutate
-from mutamorph.evolve.raster import bernstein, fill, fill_gradient
-from mutamorph.evolve.tracing import trace
-from mutamorph.evolve.warps import Warps
+from mutamorph.stages.evolve.outlines import Outlines
+from mutamorph.stages.evolve.population import mutate
+from mutamorph.stages.evolve.raster import bernstein, fill, fill_gradient
+from mutamorph.stages.evolve.tracing import trace
+from mutamorph.stages.evolve.warps import Warps
 
 
 def polygon(corners):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.evolve.prospects import Forecast, Prospects
-from mutamorph.evolve.selection import Candidates, best_set, undominated, unlike
+from mutamorph.stages.evolve.prospects import Forecast, Prospects
+from mutamorph.stages.evolve.selection import Candidates, best_set, undominated, unlike
 
 SEEDS = 3000
 

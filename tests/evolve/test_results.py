@@ -5,25 +5,25 @@ import pandas as pd
 import pytest
 import torch
 
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.evolve.archives import read_inputs
-from mutamorph.evolve.export import export_augmented
-from mutamorph.evolve.judging import judge_searches
-from mutamorph.evolve.searches import Searches
-from mutamorph.evolve.searching import search_targets
-from mutamorph.evolve.verdicts import Tribunal
-from mutamorph.mutation.analysis import Analysis
-from mutamorph.mutation.instances import measure_judges
-from mutamorph.mutation.jobs import template
-from mutamorph.mutation.scoring import write_scores
-from mutamorph.mutation.search import Plan
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
 from mutamorph.report.blocks import Pictures
-from mutamorph.report.evolve import section
-from mutamorph.subjects.splits import read_split
+from mutamorph.stages.evolve.archives import read_inputs
+from mutamorph.stages.evolve.export import export_augmented
+from mutamorph.stages.evolve.judging import judge_searches
+from mutamorph.stages.evolve.searches import Searches
+from mutamorph.stages.evolve.searching import search_targets
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.evolve.verdicts import Tribunal
+from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.instances import measure_judges
+from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.scoring import write_scores
+from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.settings import KillingConfig
 from mutamorph.tables import read_table
 from tests.evolve.pools import ANYTHING, pool_of
+from tests.workflow import stored_section
 
 CONFIG = EvolveConfig(deepmetis={"population": 20, "generations": 3})
 PLAN = Plan.of_names(["HNE-2"])
@@ -59,7 +59,7 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
     kills = build(tmp_path, subject, instances, ["HNE-2", "control"], suites)
     assert kills.killed["HNE-2"][["weak", "guided"]].tolist() == [False, True]
     assert set(kills.loc["control"].index) == {"test", "weak", *suites}
-    assert any(isinstance(block, Pictures) for block in section(tmp_path).blocks)
+    assert any(isinstance(block, Pictures) for block in stored_section("evolve", tmp_path).blocks)
 
     images = str(tmp_path / "augmented" / "images")
     exported = read_split(DataSpec(data={"format": "folder", "test": images}), "test")
@@ -77,7 +77,7 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
 def test_without_a_target_only_the_control_is_searched(subject, instances, tmp_path):
     kills = build(tmp_path, subject, instances, ["control"], ["guided"])
     assert kills.inputs_added[:, "guided"].to_dict() == {"control": 20, "HNE-2": 0}
-    assert section(tmp_path).findings[0].startswith("No new inputs are needed")
+    assert stored_section("evolve", tmp_path).findings[0].startswith("No new inputs are needed")
 
 
 @pytest.mark.parametrize("diverged", [False, True])

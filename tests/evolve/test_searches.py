@@ -8,16 +8,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.evolve import nsga
-from mutamorph.evolve.deepmetis import Archive
-from mutamorph.evolve.judging import errors_of
-from mutamorph.evolve.panel import Oracle, Panel
-from mutamorph.evolve.pool import Pool, read_seeds
-from mutamorph.evolve.population import diverse_seeds
-from mutamorph.evolve.searches import Searches
-from mutamorph.mutation.jobs import template
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.evolve import nsga
+from mutamorph.stages.evolve.deepmetis import Archive
+from mutamorph.stages.evolve.judging import errors_of
+from mutamorph.stages.evolve.panel import Oracle, Panel
+from mutamorph.stages.evolve.pool import Pool, read_seeds
+from mutamorph.stages.evolve.population import diverse_seeds
+from mutamorph.stages.evolve.searches import Searches
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.mutation.jobs import template
 from tests.evolve.pools import ANYTHING, pool_of
 
 SMALL = {"deepmetis": {"population": 40, "generations": 25}}
@@ -210,7 +210,7 @@ def test_diverse_seeds_take_the_farthest_of_each_class(digits):
 
 def test_the_modules_that_only_run_networks_import_without_deap():
     modules = ", ".join(
-        f"mutamorph.evolve.{name}" for name in ("pool", "judging", "dlfuzz", "warps")
+        f"mutamorph.stages.evolve.{name}" for name in ("pool", "judging", "dlfuzz", "warps")
     )
     code = f"import sys; sys.modules['deap'] = sys.modules['numba'] = None; import {modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

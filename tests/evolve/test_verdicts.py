@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 
 from mutamorph.config.load import parse
-from mutamorph.config.mutation import KillingConfig
 from mutamorph.config.root import Config
-from mutamorph.errors import MutamorphError
-from mutamorph.evolve.summaries import MEAN, comparisons, summarise, summary_latex
-from mutamorph.evolve.verdicts import Trial, Tribunal
-from mutamorph.mutation.analysis import Analysis
-from mutamorph.mutation.search import Plan, Search, Span
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.evolve.summaries import MEAN, comparisons, summarise, summary_latex
+from mutamorph.stages.evolve.verdicts import Trial, Tribunal
+from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.search import Plan, Search, Span
+from mutamorph.stages.mutation.settings import KillingConfig
 
 NAMES = ["control", "TRD-20", "TRD-40", "TRD-60", "TRD-80", "ARM-dense", "OCH-sgd"]
 TARGETS = ["TRD-60", "ARM-dense", "control"]

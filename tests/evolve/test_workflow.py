@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from mutamorph.config.subjects import DataSpec
-from mutamorph.mutation.search import Span
-from mutamorph.report.evolve import section
-from mutamorph.subjects.splits import read_split
-from tests.workflow import Project
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
+from mutamorph.stages.mutation.search import Span
+from tests.workflow import Project, stored_section
 
 SUBJECT = {
     "task": "regression",
@@ -55,7 +54,10 @@ def test_new_inputs_kill_what_the_weak_set_misses_and_spare_the_control(spots):
     assert kills.killed["HNE-6", "guided"]
     assert not kills.killed["control"].any()
     assert kills.inputs_added[:, "guided"].tolist() == [20, 20]
-    assert "expose 1 of 1 training faults" in section(spots.results / "spots").findings[0]
+    assert (
+        "expose 1 of 1 training faults"
+        in stored_section("evolve", spots.results / "spots").findings[0]
+    )
 
 
 def test_the_archive_has_deepmetiss_files(spots):

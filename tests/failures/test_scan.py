@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 import mutamorph
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 from tests import toys
 from tests.references import followup, to_image, to_pixels
 

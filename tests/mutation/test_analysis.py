@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from mutamorph.config.mutation import KillingConfig, TrainedConfig, WeakConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.mutation.analysis import Analysis
-from mutamorph.mutation.given import given_files
-from mutamorph.mutation.mutants import Mutant
-from mutamorph.mutation.outcomes import weak_rows
-from mutamorph.mutation.planning import most_configurations
-from mutamorph.mutation.scoring import write_scores
-from mutamorph.mutation.search import Plan, Search, Span
+from mutamorph.core.errors import MutamorphError
 from mutamorph.report.blocks import Table
-from mutamorph.report.mutation import section
+from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.given import given_files
+from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.stages.mutation.outcomes import weak_rows
+from mutamorph.stages.mutation.planning import most_configurations
+from mutamorph.stages.mutation.scoring import write_scores
+from mutamorph.stages.mutation.search import Plan, Search, Span
+from mutamorph.stages.mutation.settings import KillingConfig, TrainedConfig, WeakConfig
 from mutamorph.tables import read_notes, read_table
+from tests.workflow import stored_section
 
 # How many inputs of (train, the hard half of test, the weak half) a mutant adds to the errors.
 HARM = {"ARM-a": (60, 5, 5), "ARM-b": (9, 5, 0), "ARM-c": (5, 0, 0), "ARM-d": (0, 5, 5)}
@@ -70,7 +70,7 @@ def test_scores_count_only_what_the_training_data_kills(tmp_path):
     assert not mutants.loc["control", ["killed_train", "killed_test", "killed_weak"]].any()
     assert len(mutants) - 1 <= most_configurations(PLAN, 3)
 
-    page = section(tmp_path)
+    page = stored_section("mutation", tmp_path)
     assert "mutation score is 66.7%" in page.findings[0]
     missed = next(block.rows for block in page.blocks if isinstance(block, Table))
     assert "c has lost its activation" in missed.Fault.tolist()
@@ -81,12 +81,12 @@ def test_without_training_data_every_mutant_counts(tmp_path):
     plan = Plan.of_names([*HARM, "my_bug"])
     operators, _, notes = score(tmp_path, plan, lambda name: outcomes(name, ["test"]))
     assert operators.score.to_dict() == {"ARM": 0.75, "my_bug": 0} and notes["score"] == 0.375
-    assert "3 of 5" in section(tmp_path).findings[0]
+    assert "3 of 5" in stored_section("mutation", tmp_path).findings[0]
 
 
 def test_nothing_killable_gives_no_score(tmp_path):
     assert score(tmp_path, Plan.of_names(["HDB"]))[2]["score"] is None
-    assert "no mutation score" in section(tmp_path).findings[0]
+    assert "no mutation score" in stored_section("mutation", tmp_path).findings[0]
 
 
 def test_a_narrow_kill_is_unstable(tmp_path):

@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 import torch
 
-from mutamorph.config.mutation import KillingConfig, TrainedConfig
+from mutamorph.config.plans import Plans
 from mutamorph.config.root import Config
-from mutamorph.config.training import TrainingConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.mutation.instances import (
+from mutamorph.core.errors import MutamorphError
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.mutation.instances import (
     ease_of,
     errors_on,
     load_instances,
     measure_judges,
     save_instances,
 )
-from mutamorph.mutation.jobs import gather_instances, template
-from mutamorph.mutation.mutants import Mutant
-from mutamorph.mutation.specs import training_spec
-from mutamorph.mutation.statistics import judge
-from mutamorph.mutation.trainer import Trainer
+from mutamorph.stages.mutation.jobs import gather_instances, template
+from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.stages.mutation.settings import KillingConfig, TrainedConfig
+from mutamorph.stages.mutation.statistics import judge
+from mutamorph.stages.mutation.trainer import Trainer
 
 RECIPE = TrainingConfig(epochs=8, batch_size=32, learning_rate=0.01)
 ORIGINAL = Mutant("original")
@@ -144,7 +144,8 @@ def test_training_depends_on_the_test_set_only_if_they_share_their_data(tmp_path
 
     def spec(**data):
         changed = subject | {"data": subject["data"] | data}
-        return training_spec(Config.model_validate({"subjects": {"s": changed}}), "s")
+        plans = Plans(Config.model_validate({"subjects": {"s": changed}}), 1, None)
+        return plans.mutation.train_settings("s", "original", "judges")["subject"]
 
     assert spec() == spec(test=str(tmp_path), limit=5, validation=subject["data"]["test"])
     assert len(template(spec()).dataset("train")) == 96

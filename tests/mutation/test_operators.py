@@ -12,15 +12,22 @@ from torch.nn import functional as F
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from mutamorph.config.load import parse
-from mutamorph.config.mutation import MutationConfig
-from mutamorph.config.training import LOSSES, TrainingConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.mutation.faults import mutate_examples, mutate_recipe
-from mutamorph.mutation.layers import find_layers, inject
-from mutamorph.mutation.mutants import ACTIVATIONS, INITIALISERS, OPERATORS, OPTIMIZERS, Mutant
-from mutamorph.mutation.planning import Facts, check_applies, make_plan, most_configurations
-from mutamorph.subjects.losses import loss_function
-from mutamorph.subjects.training import Examples, fit
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.models.losses import loss_function
+from mutamorph.models.recipe import LOSSES, TrainingConfig
+from mutamorph.models.training import Examples, fit
+from mutamorph.stages.mutation.faults import mutate_examples, mutate_recipe
+from mutamorph.stages.mutation.layers import find_layers, inject
+from mutamorph.stages.mutation.mutants import (
+    ACTIVATIONS,
+    INITIALISERS,
+    OPERATORS,
+    OPTIMIZERS,
+    Mutant,
+)
+from mutamorph.stages.mutation.planning import Facts, check_applies, make_plan, most_configurations
+from mutamorph.stages.mutation.settings import MutationConfig
 
 SIZES = [20, 40, 30, 10]
 LABELS = torch.arange(4).repeat_interleave(torch.tensor(SIZES))
@@ -70,7 +77,7 @@ def observed(name, validation=None, **recipe):
         steps.append({"kind": type(optimizer), **optimizer.param_groups[0], **gradients})
 
     with register_optimizer_step_pre_hook(watch):
-        fit([net], [DATA], recipe, loss_function("classification", recipe), [0], validation)
+        fit([net], [DATA], recipe, loss_function(TASKS["classification"], recipe), [0], validation)
     return steps
 
 
@@ -219,7 +226,9 @@ def test_wab_and_wrb_change_what_is_trained():
 @pytest.mark.parametrize("value", LOSSES)
 def test_lch_descends_the_named_loss(value):
     net = Net().eval()
-    loss_function("classification", TrainingConfig(loss=value))(net(INPUTS), LABELS).backward()
+    loss_function(TASKS["classification"], TrainingConfig(loss=value))(
+        net(INPUTS), LABELS
+    ).backward()
     gradient = observed(f"LCH-{value}", batch_size=100)[0]["out.bias"]
     torch.testing.assert_close(gradient, net.out.bias.grad, rtol=1e-3, atol=1e-6)
     is_same = torch.allclose(gradient, observed("original", batch_size=100)[0]["out.bias"], 1e-3)
@@ -246,7 +255,7 @@ def test_ocg_changes_the_clip():
 def facts(task="classification", sizes=SIZES, **recipe):
     net = Net()
     layers = find_layers(net, lambda: net(INPUTS))
-    return Facts(task, TrainingConfig(**recipe), layers, np.array(sizes), "image")
+    return Facts(TASKS[task], TrainingConfig(**recipe), layers, np.array(sizes), "image")
 
 
 def plan(known, **config):

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutamorph.config.load import parse
-from mutamorph.config.mutation import MutationConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.mutation.mutants import OPERATORS, Mutant
-from mutamorph.mutation.search import Span
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.mutation.mutants import OPERATORS, Mutant
+from mutamorph.stages.mutation.search import Span
+from mutamorph.stages.mutation.settings import MutationConfig
 
 PERCENT = Span("TCL", 0, 100, 5, 2)
 RATE = Span("HLR", 1.0, 0.001, 0.01, 3)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.config.mutation import KillingConfig
-from mutamorph.mutation.qualities import kill_probabilities, redundant, wilson
-from mutamorph.mutation.statistics import compare, judge, power
+from mutamorph.stages.mutation.qualities import kill_probabilities, redundant, wilson
+from mutamorph.stages.mutation.settings import KillingConfig
+from mutamorph.stages.mutation.statistics import compare, judge, power
 
 GLM, WILCOXON = KillingConfig(), KillingConfig(test="wilcoxon")
 counts = st.lists(st.integers(0, 12), min_size=6, max_size=20).map(lambda x: np.array(x, float))

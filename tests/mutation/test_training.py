@@ -5,10 +5,11 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from mutamorph.config.training import LOSSES, TrainingConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.subjects.losses import loss_function
-from mutamorph.subjects.training import OPTIMIZERS, Examples, fit
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.models.losses import loss_function
+from mutamorph.models.recipe import LOSSES, TrainingConfig
+from mutamorph.models.training import OPTIMIZERS, Examples, fit
 
 
 def examples(seed=0, count=33):
@@ -64,7 +65,7 @@ def test_the_loop_equals_a_plain_one():
 )
 def test_stacked_instances_learn_what_they_would_alone(changes):
     recipe = TrainingConfig(**{"epochs": 2, "batch_size": 16} | changes)
-    loss, validation = loss_function("classification", recipe), examples(9)
+    loss, validation = loss_function(TASKS["classification"], recipe), examples(9)
     stacked = [network(seed, nn.BatchNorm2d(2)) for seed in range(3)]
     alone, data = deepcopy(stacked), [examples(seed) for seed in range(3)]
     fit(stacked, data, recipe, loss, range(3), validation)
@@ -122,7 +123,7 @@ def test_losses_match_independent_definitions():
         "poisson": F.poisson_nll_loss(output, target, log_input=False),
     }
     for name, value in expected.items():
-        loss = loss_function("classification", TrainingConfig(loss=name))
+        loss = loss_function(TASKS["classification"], TrainingConfig(loss=name))
         assert float(loss(scores, labels)) == pytest.approx(float(value), abs=1e-5), name
     with pytest.raises(MutamorphError, match="hinge needs classes"):
-        loss_function("regression", TrainingConfig(loss="hinge"))
+        loss_function(TASKS["regression"], TrainingConfig(loss="hinge"))

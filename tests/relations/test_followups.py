@@ -2,20 +2,23 @@ import numpy as np
 import pytest
 import torch
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.failures.generate import generate
-from mutamorph.failures.shards import read_manifest
+from mutamorph.core.dataset import Dataset, positions
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.usercode import InMemory
+from mutamorph.data.batches import each_input
 from mutamorph.relations.followups import Followups
+from mutamorph.relations.measuring import find_repeats
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.relations.tree import Tree
-from mutamorph.subjects.batches import each_input
-from mutamorph.subjects.dataset import Dataset, positions
 from tests.references import followup, to_image, to_pixels
 
 
 def followups_of(images, functions=None, **config):
+    for relation in config["use"] if functions else ():
+        if isinstance(relation, dict) and "function" in relation:
+            relation["function"] = InMemory.of(functions[relation["name"]])
     relations = RelationsConfig(**config).for_modality("image")
-    return Followups(Dataset(positions(len(images)), images), relations, 0, functions)
+    return Followups(Dataset(positions(len(images)), images), relations, 0)
 
 
 def built(followups, sources):
@@ -54,10 +57,9 @@ def test_listed_composites_and_chosen_pairs(images):
         np.testing.assert_array_equal(found[position], to_pixels(expected))
 
 
-def test_the_manifest_points_at_the_first_identical_followup(images, tmp_path):
+def test_the_manifest_points_at_the_first_identical_followup(images):
     followups = followups_of(images, strength=3)
-    generate(followups, np.arange(3), tmp_path / "manifest.parquet")
-    [(sources, same_as)] = read_manifest(tmp_path / "manifest.parquet")
+    [(sources, same_as)] = find_repeats(followups, np.arange(3))
     found = built(followups, sources)
     for source in sources:
         contents = [found[source, name].tobytes() for name in followups.tree.names]

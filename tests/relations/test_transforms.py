@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from mutamorph.config.relations import KINDS
-from mutamorph.relations.catalogue import FUNCTIONS, bind
-from mutamorph.subjects.dataset import Column, objects
+from mutamorph.core.dataset import Column, objects
+from mutamorph.relations.kinds import KINDS, builtin
+from mutamorph.relations.transforms import bind
 from tests.references import REFERENCES, to_image, to_pixels
 
 FACTOR = {"factor": st.floats(0, 3, width=32)}
@@ -21,7 +21,7 @@ PARAMETERS = {
     "bit_depth": {"bits": st.integers(1, 8)},
     "jpeg": {"quality": st.integers(1, 100)},
 }
-IMAGE_KINDS = [name for name, kind in KINDS.items() if kind.modality == "image"]
+IMAGE_KINDS = [name for name, kind in KINDS.items() if kind.parameters.modality == "image"]
 
 
 def random_images(shape, seed=0):
@@ -31,13 +31,9 @@ def random_images(shape, seed=0):
 def apply(name, batch, seeds=None, columns=(), **parameters):
     seeds = np.arange(len(batch)) if seeds is None else np.array(seeds)
     is_text = batch.dtype == object
-    transform = bind(KINDS[name](name=name, **parameters), columns)
+    transform = bind(KINDS[name].parameters(name=name, **parameters), columns)
     result = transform(batch if is_text else torch.tensor(batch), seeds)
     return result if is_text else result.numpy()
-
-
-def test_every_configurable_relation_has_a_function():
-    assert list(KINDS) == list(FUNCTIONS)
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -62,7 +58,7 @@ def test_equals_its_reference_on_a_photo(name, real_data):
 def test_leaves_its_input_alone_and_ignores_the_rest_of_the_batch(name):
     images = random_images((3, 3, 20, 24))
     batch = torch.tensor(images)
-    together = bind(KINDS[name](name=name))(batch, np.array([5, 6, 7])).numpy()
+    together = bind(builtin(name))(batch, np.array([5, 6, 7])).numpy()
     assert (batch.numpy() == images).all()
     assert (together == images).all() == (name == "identity")
     np.testing.assert_array_equal(together[2:], apply(name, images[2:], [7]))
@@ -121,5 +117,5 @@ def test_table_rules_change_one_eligible_column():
 @pytest.mark.parametrize("name", IMAGE_KINDS)
 def test_cuda_gives_the_same_bytes(name):
     images, seeds = random_images((4, 3, 301, 299)), np.arange(4)
-    on_card = bind(KINDS[name](name=name))(torch.tensor(images).cuda(), seeds)
+    on_card = bind(builtin(name))(torch.tensor(images).cuda(), seeds)
     np.testing.assert_array_equal(on_card.cpu(), apply(name, images))

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from mutamorph.report.intervals import mean_difference, mean_share, proportion
-from mutamorph.report.words import percent
+from mutamorph.core.intervals import mean_difference, mean_share, proportion
+from mutamorph.core.words import percent
 
 
 @given(st.integers(0, 300), st.integers(0, 300))

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from mutamorph.report import contents, failures
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.images import encode_image
 from mutamorph.report.blocks import Chart, Code, Pictures, Section, Table, Text
-from mutamorph.report.groups import groups_of
-from mutamorph.report.page import write_report
-from mutamorph.subjects.images import encode_image
+from mutamorph.report.contents import Entry
+from mutamorph.report.page import MOST_CHARTS, MOST_PAIRS, MOST_PICTURES, render
 from tests import toys
-from tests.review.helpers import HARSH, TOY, Study, toy_subject
+from tests.studies import HARSH, TOY, Study, toy_subject
 
 CLASSES = ['<img src=x onerror="alert(1)">', "</script>$\\frac$ & {{ 7*7 }}", "crème brûlée"]
 LABELS = {
@@ -33,7 +33,7 @@ def shop(tmp_path_factory):
     return Study(folder / "shop", {"data": data, "model": TOY, "relations": relations})
 
 
-def every_block(_folder):
+def every_block():
     figure = Figure(figsize=(8, 2))
     figure.subplots().barh([*CLASSES, "靴"], range(4))
     rows = pd.DataFrame({CLASSES[0]: CLASSES * 500, "share": 0.5, "empty": None, "ok": True})
@@ -45,18 +45,17 @@ def every_block(_folder):
     )
 
 
-@pytest.fixture
-def plan(shop, monkeypatch):
-    monkeypatch.setitem(contents.SECTIONS, "blocks", every_block)
-    return shop.plan | {"sections": [["failures"], ["blocks"]], "skipped": [["rank", "No labels."]]}
+def entry(shop):
+    sections = [shop.section("failures"), every_block()]
+    return Entry("shop", "subject", sections, [("rank", "No labels.")])
 
 
-def test_the_filters_work_in_a_browser_and_names_stay_text(shop, plan):
+def test_the_filters_work_in_a_browser_and_names_stay_text(shop):
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if not chromium:
         pytest.skip("Chromium is not installed")
-    write_report(shop.folder.parent, [plan])
+    (shop.folder.parent / "report.html").write_text(render([lambda: entry(shop)])[0], "utf-8")
     address = (shop.folder.parent / "report.html").as_uri()
     cards = shop.table("work/gallery").query("failed")
     with playwright.sync_playwright() as driver:
@@ -89,31 +88,29 @@ def test_the_filters_work_in_a_browser_and_names_stay_text(shop, plan):
         assert events == [] and requests == [address]
 
 
-def test_the_verdict_has_the_tables_figures_and_findings_are_plain_lines(shop, plan):
-    write_report(shop.folder.parent, [plan])
-    lines = (shop.folder.parent / "findings.txt").read_text("utf-8").splitlines()
+def test_the_verdict_has_the_tables_figures_and_findings_are_plain_lines(shop):
+    _, lines = render([lambda: entry(shop)])
     table = shop.table("failures")
     assert len(lines) == 4 and all(
         line.startswith("shop: ") and line.isprintable() for line in lines
     )
     assert f"for {table['source'].nunique()} of the 40 inputs" in lines[0]
-    assert f"Of 360 follow-ups, {len(table) / 360:.1%}" in lines[1]
+    assert f"Of 360 tested follow-ups, {len(table) / 360:.1%}" in lines[1]
     assert f"at {table['relation'].value_counts().max() / 40:.1%}" in lines[1]
     assert lines[3] == "shop: Skipped rank: No labels."
     predicted = shop.table("sources")["prediction"]
-    for label, rate in failures.section(shop.folder).worst[1].rates:
+    for label, rate in shop.section("failures").worst[1].rates:
         index = CLASSES.index(label.rpartition(" (")[0])
         failed = (table["source_prediction"] == index).sum()
         assert rate.value == pytest.approx(failed / 9 / (predicted == index).sum())
 
 
-@pytest.mark.parametrize(("entries", "most", "omits"), [(3, 400_000, False), (8, 30_000, True)])
-def test_the_page_keeps_to_its_size_and_says_what_is_left_out(shop, plan, entries, most, omits):
-    write_report(shop.folder.parent, [plan] * entries, most)
-    page = (shop.folder.parent / "report.html").read_bytes()
-    assert 0.7 * most < len(page) <= most
-    assert (b'<p class="warning">' in page) == omits
-    assert omits or (b"left out to keep" in page and page.count(b'class="gallery"') == entries)
+def test_entries_share_the_pages_caps_and_it_says_what_is_left_out(shop):
+    made = entry(shop)
+    page, _ = render([lambda: made] * 60)
+    assert page.count('class="gallery"') == 60 <= page.count('class="pair"') <= MOST_PAIRS
+    assert page.count("<img") <= 2 * MOST_PAIRS + MOST_PICTURES + MOST_CHARTS
+    assert "left out to keep" in page
 
 
 @pytest.mark.parametrize("task", LABELS)
@@ -122,29 +119,26 @@ def test_every_task_with_and_without_labels_and_failures(tmp_path, task, is_labe
     labels = LABELS[task] if is_labelled else None
     subject = toy_subject(tmp_path, task=task, labels=labels, relations={"use": use})
     study = Study(tmp_path / "toy", subject, shards=1)
-    write_report(tmp_path, [study.plan])
-    page, findings = ((tmp_path / file).read_text() for file in ("report.html", "findings.txt"))
+    page, lines = study.report()
+    findings = " ".join(lines)
     assert ("accuracy is unknown" in findings) != is_labelled
-    assert ("No small change alters" in findings) == (use != HARSH) == ('class="pair"' not in page)
+    assert ("nothing was tested" in findings) == (use != HARSH) == ('class="pair"' not in page)
     if "near chance" in findings:
         assert page.index("near chance") < page.index('<p class="headline">')
 
 
 def test_no_valid_followup_is_not_called_a_pass(tmp_path):
-    verdict = failures.section(Study(tmp_path / "toy", toy_subject(tmp_path), 1).folder)
+    verdict = Study(tmp_path / "toy", toy_subject(tmp_path), 1).section("failures")
     assert "nothing was tested" in verdict.findings[0] and "rejected most" in verdict.warnings[0]
 
 
 def test_groups_of_label_sets_and_of_numbers():
-    sources = pd.DataFrame({"label": [None] * 3, "prediction": [[0, 2], [], [1]]})
-    notes = {"task": "multilabel", "class_names": ["crane", "crane", "dog"]}
-    groups, kind = groups_of(sources, notes)
+    groups, _ = TASKS["multilabel"].groups(pd.Series([[0, 2], [], [1]]), ["crane", "crane", "dog"])
     assert list(groups.items()) == [(0, "crane (0)"), (0, "dog"), (1, "nothing"), (2, "crane (1)")]
-    assert kind == "predicted class"
-    groups, _ = groups_of(pd.DataFrame({"label": np.arange(10.0)}), {"task": "regression"})
+    groups, _ = TASKS["regression"].groups(pd.Series(np.arange(10.0)), None)
     assert list(groups.unique()) == ["0 to 1", "2 to 3", "4 to 5", "6 to 7", "8 to 9"]
 
 
 def test_the_report_imports_no_torch():
-    code = "import sys, mutamorph.report.page; sys.exit('torch' in sys.modules)"
+    code = "import sys, mutamorph.stages.failures.section; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

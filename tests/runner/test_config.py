@@ -6,9 +6,9 @@ import yaml
 from mutamorph.config.load import load_config, read_yaml
 from mutamorph.config.reference import generated_files
 from mutamorph.config.root import Config
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE
-from mutamorph.runner.plan import Plan
+from mutamorph.subjects.plan import Plan
 
 SUBJECT = "subjects: {s: {data: {format: mlxtend, test: m}, model: {source: 'timm:resnet18'}}}\n"
 

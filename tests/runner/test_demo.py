@@ -79,7 +79,7 @@ def test_a_second_run_does_nothing(demo):
 
 def test_the_gate_fails_on_the_planted_fault(demo):
     printed = demo.run("check", succeeds=False, env=demo.environment)
-    assert "boiler: `in:level < 30 -> out:burner == 0` is broken, first at 200 s" in printed
+    assert "`in:level < 30 -> out:burner == 0` is broken, first at 200 s" in printed
 
 
 def test_init_writes_a_starter_and_never_overwrites(demo, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import mutamorph
-from mutamorph.files import atomic
+from mutamorph.core.files import atomic
 from tests import toys
 from tests.workflow import Project
 

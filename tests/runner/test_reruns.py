@@ -107,8 +107,8 @@ def test_new_weights_rerun_neither_generation_nor_validation(done):
         ("mine.py", ENGINE - {"fit_validator"}),
         ("install/src/mutamorph/relations/warps.py", ENGINE - {"fit_validator"}),
         ("install/src/mutamorph/validity/auto.py", {"fit_validator", "validate", "judge"}),
-        ("install/src/mutamorph/failures/clean.py", {"judge"}),
-        ("install/src/mutamorph/traces/handler.py", set()),
+        ("install/src/mutamorph/core/clean.py", {"judge"}),
+        ("install/src/mutamorph/stages/traces/handler.py", set()),
     ],
 )
 def test_an_edit_reruns_what_it_affects(done, file, rules):
@@ -131,7 +131,7 @@ def test_the_gate_follows_the_limit(done):
     done.configure(CONFIG | {"check": {"max_failure_rate": float(worst)}})
     assert "The check passed" in done.run("check")
     done.configure(CONFIG | {"check": {"max_failure_rate": float(worst) - 0.001}})
-    assert f"({worst:.2%})" in done.run("check", succeeds=False)
+    assert f"measured {worst:.1%}" in done.run("check", succeeds=False)
 
 
 def test_a_bad_config_stops_before_any_job_without_a_traceback(done):
@@ -142,5 +142,5 @@ def test_a_bad_config_stops_before_any_job_without_a_traceback(done):
 
 
 def test_listing_the_data_loads_no_torch():
-    code = "import sys, mutamorph.subjects.splits; print('torch' in sys.modules)"
+    code = "import sys, mutamorph.data.splits; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.failures.outcomes import Criteria
-from mutamorph.study.evidence import Evidence
-from mutamorph.subjects.tasks import TASKS, Regression
+from mutamorph.core.tasks.regression import Regression
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.relations.criteria import Criteria
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.study.evidence import Evidence
 
 NAMES = ["blur", "shear", "rotation", "contrast"]
 LISTED = ["blur", "shear", "blur+blur", "shear+blur", "rotation+blur", "blur+rotation+shear+blur"]

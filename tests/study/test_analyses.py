@@ -8,13 +8,20 @@ import yaml
 from hypothesis import given
 from scipy.stats import spearmanr
 
-from mutamorph.config.relations import RelationsConfig
 from mutamorph.config.root import Config
-from mutamorph.config.study import SuiteConfig
-from mutamorph.study.complementarity import correlations, delta_m
-from mutamorph.study.composites import GAINS, OVERLAP, by_order, by_strength, composite_table, gains
-from mutamorph.study.shortest import write_shortest
-from mutamorph.study.suite import first_half, fragment, recommend
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.study.complementarity import correlations, delta_m
+from mutamorph.stages.study.composites import (
+    GAINS,
+    OVERLAP,
+    by_order,
+    by_strength,
+    composite_table,
+    gains,
+)
+from mutamorph.stages.study.settings import SuiteConfig
+from mutamorph.stages.study.shortest import write_shortest
+from mutamorph.stages.study.suite import first_half, fragment, recommend
 from mutamorph.tables import read_table
 from tests.study.grids import NAMES, random_study, studies
 

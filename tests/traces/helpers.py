@@ -1,7 +1,7 @@
-from mutamorph.traces.check import check_rule
-from mutamorph.traces.outcomes import BROKEN
-from mutamorph.traces.rules import parse_rules
-from mutamorph.traces.trace import Trace, read_ports
+from mutamorph.stages.traces.check import check_rule
+from mutamorph.stages.traces.outcomes import BROKEN
+from mutamorph.stages.traces.rules import parse_rules
+from mutamorph.stages.traces.trace import Trace, read_ports
 
 
 def write_ports(folder, **ports):

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mutamorph.traces import ports
-from mutamorph.traces.outcomes import UNDECIDED
-from mutamorph.traces.replay import replay
-from mutamorph.traces.trace import Trace
-from mutamorph.traces.values import parse_values
-from mutamorph.traces.views import Cursor
+from mutamorph.stages.traces import ports
+from mutamorph.stages.traces.outcomes import UNDECIDED
+from mutamorph.stages.traces.replay import replay
+from mutamorph.stages.traces.trace import Trace
+from mutamorph.stages.traces.values import parse_values
+from mutamorph.stages.traces.views import Cursor
 from tests.traces.helpers import broken_at, check
 
 NAMES = ["in:a", "in:a1", "out:b"]
@@ -26,8 +26,8 @@ def tiny_blocks():
     """So that short traces cross the borders between blocks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ports.blocks, "__defaults__", (5,))
-        patch.setattr("mutamorph.traces.trace.BLOCK", 3)
-        patch.setattr("mutamorph.traces.replay._VALUES_PER_BLOCK", 10)
+        patch.setattr("mutamorph.stages.traces.trace.BLOCK", 3)
+        patch.setattr("mutamorph.stages.traces.replay._VALUES_PER_BLOCK", 10)
         yield
 
 

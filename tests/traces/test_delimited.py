@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.delimited import numbers, read_delimited
-from mutamorph.errors import MutamorphError
+from mutamorph.core.delimited import numbers, read_delimited
+from mutamorph.core.errors import MutamorphError
 
 EXPECTED = {"name": ["007", "NA"], "label": ["", "x"]}
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.errors import MutamorphError
-from mutamorph.traces.ports import Records, read_port, write_records
-from mutamorph.traces.tabular import read_table_ports
-from mutamorph.traces.values import spell_values
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.traces.ports import Records, read_port, write_records
+from mutamorph.stages.traces.tabular import read_table_ports
+from mutamorph.stages.traces.values import spell_values
 
 
 def records(port, multival=False):
@@ -79,7 +79,7 @@ def test_bad_lines_are_errors_with_their_place(tmp_path, content, message):
 
 
 def test_lines_are_counted_and_ordered_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("mutamorph.traces.ports._BLOCK_CHARACTERS", 1)
+    monkeypatch.setattr("mutamorph.stages.traces.ports._BLOCK_CHARACTERS", 1)
     assert read(tmp_path, "1 0\n\n2 on\n2 off\n3 1") == [(1, 0), (2, "off"), (3, 1)]
     with pytest.raises(MutamorphError, match="line 4: time runs backwards"):
         read(tmp_path, "1 0\n\n3 0\n2 0")

@@ -1,7 +1,7 @@
 import pytest
 
-from mutamorph.errors import MutamorphError
-from mutamorph.traces.rules import parse_rules, read_rules
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.traces.rules import parse_rules, read_rules
 from tests.traces.helpers import broken_at, check, make_trace
 
 

@@ -5,15 +5,15 @@ import psutil
 import pytest
 
 from mutamorph.config.load import parse
-from mutamorph.config.simulations import Changes, SimulationConfig, SimulatorConfig
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 from mutamorph.report.blocks import Chart
-from mutamorph.report.traces import section
 from mutamorph.runner.bundle import BUNDLE
+from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.settings import Changes, SimulationConfig, SimulatorConfig
+from mutamorph.stages.traces.simulate import simulate
 from mutamorph.tables import read_table
-from mutamorph.traces.results import check_simulation
-from mutamorph.traces.simulate import simulate
 from tests.traces.helpers import write_ports
+from tests.workflow import stored_section
 
 
 def run(folder, **written):
@@ -31,7 +31,7 @@ def test_the_demo_catches_its_fault_and_passes_once_that_is_mended(project):
     violations = project.table("boiler/violations")
     assert set(violations["relation"]) == {"in:level < 30 -> out:burner == 0"}
     assert violations["time"].min() == 200
-    report = section(project.results / "boiler")
+    report = stored_section("traces", project.results / "boiler")
     assert report.findings[0].startswith("1 of 9 rules broke")
     assert sum(isinstance(block, Chart) for block in report.blocks) == 2
 
@@ -62,7 +62,7 @@ def test_a_table_and_strictness(tmp_path):
     (tmp_path / "run.csv").write_text("time,a,b\n0,0,$x^$\n5,1,off\n")
     written = {"table": str(tmp_path / "run.csv"), "rules": ["in:a -> out:b == 'on' within 1 s"]}
     assert run(tmp_path, **written).empty
-    report = section(tmp_path / "results")
+    report = stored_section("traces", tmp_path / "results")
     assert "undecided at 1 step" in report.findings[1]
     report.blocks[-1].figure.draw_without_rendering()
     assert list(run(tmp_path, **written, strict=True)["time"]) == [5]

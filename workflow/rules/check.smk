@@ -1,6 +1,6 @@
 rule check:
     input:
-        checked_tables,
+        of(PLANS.check_files),
     log:
         "logs/check.log",
     localrule: True
@@ -11,7 +11,7 @@ rule check:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        settings=lambda w: settings("check", limits=CONFIG.check),
+        settings=settings("check", PLANS.check_settings),
     message:
         "Checking the limits"
     script:

@@ -1,6 +1,3 @@
-include: "discover_inputs.smk"
-
-
 rule search_relations:
     output:
         "results/{program}/work/candidates.parquet",
@@ -13,9 +10,7 @@ rule search_relations:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
-        settings=program_settings(
-            "search_relations", "types", "search", "swarm", "stay_inside", "max_error"
-        ),
+        settings=settings("search_relations", PLANS.discover.search_settings),
     message:
         "{wildcards.program}: searching for relations"
     script:
@@ -36,7 +31,7 @@ rule filter_relations:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
-        settings=program_settings("filter_relations", "points"),
+        settings=settings("filter_relations", PLANS.discover.filter_settings),
     message:
         "{wildcards.program}: testing the candidates on fresh points"
     script:
@@ -59,7 +54,7 @@ rule reduce_relations:
         mem_mb=growing(1000),
         runtime=growing(5),
     params:
-        settings=lambda w: settings("reduce_relations"),
+        settings=settings("reduce_relations"),
     message:
         "{wildcards.program}: dropping implied relations and writing tests"
     script:
@@ -80,7 +75,7 @@ rule compare_implementations:
         mem_mb=growing(1000),
         runtime=growing(60),
     params:
-        settings=program_settings("compare_implementations", "compare"),
+        settings=settings("compare_implementations", PLANS.discover.compare_settings),
     message:
         "{wildcards.program}: checking other implementations"
     script:

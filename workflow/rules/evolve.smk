@@ -1,14 +1,17 @@
-include: "evolve_inputs.smk"
+from mutamorph.stages.evolve.plan import FILES as EVOLVE_TABLES
+
+SEED_POOL = "results/{subject}/work/evolve/pool.parquet"
 
 
 rule choose_seeds:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
-        ranker=lambda w: ranker_files(w.subject),
-        original=guides_file("{subject}", ORIGINAL),
-        validator=validator_files,
+        model=of(SUBJECTS.subject_files),
+        ranker=of(PLANS.rank.ranker_files),
+        original=instance_file("{subject}", ORIGINAL, "guides.safetensors"),
+        validator=of(SUBJECTS.validator),
+        calibration=of(SUBJECTS.calibration),
     output:
-        pool_file("{subject}"),
+        SEED_POOL,
     log:
         "logs/{subject}/choose_seeds.log",
     conda:
@@ -16,10 +19,10 @@ rule choose_seeds:
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(lambda w: PLAN.minutes(w.subject, 1000 * EVOLVE.guided.shortlist)),
+        runtime=growing(PLANS.evolve.seed_minutes),
         gpu=GPU,
     params:
-        settings=choose_seeds_settings,
+        settings=settings("choose_seeds", PLANS.evolve.seed_settings),
     message:
         "{wildcards.subject}: choosing the seeds of the search"
     script:
@@ -29,13 +32,14 @@ rule choose_seeds:
 # No judge is among its inputs, so the search cannot fit itself to one.
 rule evolve:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
-        pool=pool_file("{subject}"),
-        original=guides_file("{subject}", ORIGINAL),
-        guides=lambda w: [guides_file(w.subject, name) for name in target_mutants(w.subject)],
-        validator=validator_files,
+        data=of(SUBJECTS.downloads),
+        pool=SEED_POOL,
+        original=instance_file("{subject}", ORIGINAL, "guides.safetensors"),
+        guides=of(PLANS.evolve.target_guides),
+        validator=of(SUBJECTS.validator),
+        calibration=of(SUBJECTS.calibration),
     output:
-        table=inputs_file("{subject}", "{suite}", "{run}"),
+        table="results/{subject}/work/evolve/{suite}/{run}.parquet",
         folder=directory("results/{subject}/archives/{suite}/{run}"),
     log:
         "logs/{subject}/evolve.{suite}.{run}.log",
@@ -47,10 +51,10 @@ rule evolve:
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(evolve_minutes),
+        runtime=growing(PLANS.evolve.search_minutes),
         gpu=GPU,
     params:
-        settings=evolve_settings,
+        settings=settings("evolve", PLANS.evolve.search_settings),
     message:
         "{wildcards.subject}: searching for new inputs ({wildcards.suite}, run {wildcards.run})"
     script:
@@ -60,12 +64,12 @@ rule evolve:
 # As the plan does for judge_mutant, the targets and archives make a missing step look outdated.
 checkpoint judge_value:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
-        judges=[judges_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
-        errors=[errors_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
-        archives=archive_files,
-        plan=plan_file("{subject}"),
-        weak=weak_file("{subject}"),
+        data=of(SUBJECTS.downloads),
+        judges=[instance_file("{subject}", m, "judges.safetensors") for m in (ORIGINAL, "{mutant}")],
+        errors=[instance_file("{subject}", m, "judges.npz") for m in (ORIGINAL, "{mutant}")],
+        archives=of(PLANS.evolve.archives),
+        plan=MUTANT_PLAN,
+        weak=WEAK_SET,
         targets=rules.score_mutants.output.targets,
     output:
         verdicts="results/{subject}/work/evolve/verdicts/{mutant}.json",
@@ -76,12 +80,10 @@ checkpoint judge_value:
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(judge_kills_minutes),
+        runtime=growing(PLANS.evolve.judging_minutes),
         gpu=GPU,
     params:
-        settings=lambda w: settings(
-            "judge_value", **instance_settings(w.subject), killing=MUTATION.killing
-        ),
+        settings=settings("judge_value", PLANS.evolve.value_settings),
     message:
         "{wildcards.subject}: judging {wildcards.mutant} with the new inputs"
     script:
@@ -90,13 +92,13 @@ checkpoint judge_value:
 
 rule judge_kills:
     input:
-        *K_BISECTIONS,
-        judged_files,
-        archives=archive_files,
-        data=lambda w: PLAN.downloads(w.subject),
-        pool=pool_file("{subject}"),
-        plan=plan_file("{subject}"),
-        weak=weak_file("{subject}"),
+        *map(of, PLANS.evolve.bisections()),
+        of(PLANS.evolve.judged),
+        archives=of(PLANS.evolve.archives),
+        data=of(SUBJECTS.downloads),
+        pool=SEED_POOL,
+        plan=MUTANT_PLAN,
+        weak=WEAK_SET,
         mutants=rules.score_mutants.output.mutants,
         scores=rules.score_mutants.output.scores,
         targets=rules.score_mutants.output.targets,
@@ -111,10 +113,10 @@ rule judge_kills:
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(judge_kills_minutes),
+        runtime=growing(PLANS.evolve.judging_minutes),
         gpu=GPU,
     params:
-        settings=judge_kills_settings,
+        settings=settings("judge_kills", PLANS.evolve.kills_settings),
     message:
         "{wildcards.subject}: judging the new inputs"
     script:
@@ -123,7 +125,7 @@ rule judge_kills:
 
 rule export_augmented:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
+        data=of(SUBJECTS.downloads),
         new_inputs=rules.judge_kills.output.new_inputs,
     output:
         directory("results/{subject}/augmented"),
@@ -136,7 +138,7 @@ rule export_augmented:
         mem_mb=growing(4000),
         runtime=growing(60),
     params:
-        settings=lambda w: settings("export_augmented", **instance_settings(w.subject)),
+        settings=settings("export_augmented", PLANS.evolve.instance_settings),
     message:
         "{wildcards.subject}: exporting the augmented test set"
     script:

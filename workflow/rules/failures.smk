@@ -1,19 +1,22 @@
+from mutamorph.stages.failures.plan import TABLES as FAILURE_TABLES
+
+
 rule generate:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
+        data=of(SUBJECTS.downloads),
     output:
         "results/{subject}/work/generate/{shard}.parquet",
     log:
         "logs/{subject}/generate-{shard}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: shard_threads
+    threads: of(PLANS.failures.shard_threads)
     resources:
         mem_mb=growing(2000),
-        runtime=growing(shard_minutes),
+        runtime=growing(PLANS.failures.shard_minutes),
         gpu=GPU,
     params:
-        settings=lambda w: shard_settings("generate", w),
+        settings=settings("generate", SUBJECTS.shard_settings),
     message:
         "{wildcards.subject}: generating follow-ups (shard {wildcards.shard})"
     script:
@@ -22,7 +25,7 @@ rule generate:
 
 rule fit_validator:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
+        data=of(SUBJECTS.downloads),
     output:
         validator="results/{subject}/work/validator.safetensors",
         calibration="results/{subject}/work/calibration.parquet",
@@ -36,7 +39,7 @@ rule fit_validator:
         runtime=growing(60),
         gpu=GPU,
     params:
-        settings=validator_settings,
+        settings=settings("fit_validator", PLANS.failures.validator_settings),
     message:
         "{wildcards.subject}: fitting the validator"
     script:
@@ -45,7 +48,7 @@ rule fit_validator:
 
 rule validate:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
+        data=of(SUBJECTS.downloads),
         manifest="results/{subject}/work/generate/{shard}.parquet",
         validator="results/{subject}/work/validator.safetensors",
     output:
@@ -54,13 +57,13 @@ rule validate:
         "logs/{subject}/validate-{shard}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: shard_threads
+    threads: of(PLANS.failures.shard_threads)
     resources:
         mem_mb=growing(2000),
-        runtime=growing(shard_minutes),
+        runtime=growing(PLANS.failures.shard_minutes),
         gpu=GPU,
     params:
-        settings=lambda w: shard_settings("validate", w),
+        settings=settings("validate", SUBJECTS.shard_settings),
     message:
         "{wildcards.subject}: validating follow-ups (shard {wildcards.shard})"
     script:
@@ -69,7 +72,7 @@ rule validate:
 
 rule predict:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
+        model=of(SUBJECTS.subject_files),
         manifest="results/{subject}/work/generate/{shard}.parquet",
     output:
         "results/{subject}/work/predict/{shard}.parquet",
@@ -77,13 +80,13 @@ rule predict:
         "logs/{subject}/predict-{shard}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: shard_threads
+    threads: of(PLANS.failures.shard_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(shard_minutes),
+        runtime=growing(PLANS.failures.shard_minutes),
         gpu=GPU,
     params:
-        settings=predict_settings,
+        settings=settings("predict", PLANS.failures.predict_settings),
     message:
         "{wildcards.subject}: predicting (shard {wildcards.shard})"
     script:
@@ -92,9 +95,9 @@ rule predict:
 
 rule judge:
     input:
-        unpack(lambda w: PLAN.measurements(w.subject)),
-        calibration=lambda w: PLAN.calibration(w.subject),
-        data=lambda w: PLAN.downloads(w.subject),
+        unpack(of(SUBJECTS.measurements)),
+        calibration=of(SUBJECTS.calibration),
+        data=of(SUBJECTS.downloads),
     output:
         expand("results/{{subject}}/{table}.parquet", table=FAILURE_TABLES),
     log:
@@ -103,11 +106,61 @@ rule judge:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(lambda w: 1500 + PLAN.passes(w.subject) / 40_000),
+        mem_mb=growing(PLANS.failures.judge_megabytes),
         runtime=growing(30),
     params:
-        settings=judge_settings,
+        settings=settings("judge", PLANS.failures.judge_settings),
     message:
         "{wildcards.subject}: judging the follow-ups"
     script:
         "../../scripts/judge.py"
+
+
+# Rules that rebuild follow-ups take a GPU, as `generate` does: random draws differ by device.
+rule draw_gallery:
+    input:
+        data=of(SUBJECTS.downloads),
+        sources="results/{subject}/sources.parquet",
+        relations="results/{subject}/relations.parquet",
+        failures="results/{subject}/failures.parquet",
+    output:
+        "results/{subject}/work/gallery.parquet",
+    log:
+        "logs/{subject}/draw_gallery.log",
+    conda:
+        "../../envs/networks.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(20),
+        gpu=GPU,
+    params:
+        settings=settings("draw_gallery", SUBJECTS.followup_settings),
+    message:
+        "{wildcards.subject}: drawing the gallery"
+    script:
+        "../../scripts/draw_gallery.py"
+
+
+rule export_followups:
+    input:
+        data=of(SUBJECTS.downloads),
+    output:
+        directory("results/{subject}/followups/{relation}"),
+    log:
+        "logs/{subject}/export_followups-{relation}.log",
+    wildcard_constraints:
+        relation=r"\w[^/]*",
+    conda:
+        "../../envs/networks.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(PLANS.failures.export_minutes),
+        gpu=GPU,
+    params:
+        settings=settings("export_followups", PLANS.failures.export_settings),
+    message:
+        "{wildcards.subject}: writing the follow-ups of {wildcards.relation}"
+    script:
+        "../../scripts/export_followups.py"

@@ -1,16 +1,21 @@
-include: "mutation_inputs.smk"
+from mutamorph.core.settings import NAME_PATTERN
+from mutamorph.stages.mutation.mutants import ORIGINAL
+from mutamorph.stages.mutation.plan import instance_file
+
+MUTANT_PLAN = "results/{subject}/work/mutation_plan.json"
+WEAK_SET = "results/{subject}/weak_set.parquet"
 
 
 wildcard_constraints:
-    mutant=MUTANT_PATTERN,
+    mutant=NAME_PATTERN,
     role="guides|judges",
 
 
 checkpoint plan_mutants:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
     output:
-        plan_file("{subject}"),
+        MUTANT_PLAN,
     log:
         "logs/{subject}/plan_mutants.log",
     conda:
@@ -21,7 +26,7 @@ checkpoint plan_mutants:
         runtime=growing(30),
         gpu=GPU,
     params:
-        settings=plan_mutants_settings,
+        settings=settings("plan_mutants", PLANS.mutation.plan_settings),
     message:
         "{wildcards.subject}: listing the mutants"
     script:
@@ -30,22 +35,22 @@ checkpoint plan_mutants:
 
 rule train_instances:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
         # The cost is printed first, yet a new plan retrains nothing.
-        ancient(plan_file("{subject}")),
+        ancient(MUTANT_PLAN),
     output:
         instance_file("{subject}", "{mutant}", "{role}.safetensors"),
     log:
         "logs/{subject}/train_instances.{mutant}.{role}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: lambda w: CONFIG.subjects[w.subject].recipe.threads
+    threads: of(SUBJECTS.training_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(instance_minutes),
+        runtime=growing(PLANS.mutation.train_minutes),
         gpu=GPU,
     params:
-        settings=train_instances_settings,
+        settings=settings("train_instances", PLANS.mutation.train_settings),
     message:
         "{wildcards.subject}: getting the {wildcards.role} of {wildcards.mutant}"
     script:
@@ -54,7 +59,7 @@ rule train_instances:
 
 rule measure_instances:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
         weights=instance_file("{subject}", "{mutant}", "{role}.safetensors"),
     output:
         instance_file("{subject}", "{mutant}", "{role}.npz"),
@@ -65,10 +70,10 @@ rule measure_instances:
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(measuring_minutes),
+        runtime=growing(PLANS.mutation.measure_minutes),
         gpu=GPU,
     params:
-        settings=measure_instances_settings,
+        settings=settings("measure_instances", PLANS.mutation.instance_settings),
     message:
         "{wildcards.subject}: running the {wildcards.role} of {wildcards.mutant}"
     script:
@@ -79,7 +84,7 @@ rule pick_weak_set:
     input:
         instance_file("{subject}", ORIGINAL, "guides.npz"),
     output:
-        weak_file("{subject}"),
+        WEAK_SET,
     log:
         "logs/{subject}/pick_weak_set.log",
     localrule: True
@@ -90,9 +95,7 @@ rule pick_weak_set:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        settings=lambda w: settings(
-            "pick_weak_set", weak=MUTATION.weak, task=CONFIG.subjects[w.subject].task
-        ),
+        settings=settings("pick_weak_set", PLANS.mutation.weak_settings),
     message:
         "{wildcards.subject}: picking the weak test set"
     script:
@@ -104,9 +107,9 @@ rule pick_weak_set:
 # bisection besides the errors and the weak set.
 checkpoint judge_mutant:
     input:
-        plan=plan_file("{subject}"),
-        errors=[errors_file("{subject}", name) for name in (ORIGINAL, "{mutant}")],
-        weak=weak_file("{subject}"),
+        plan=MUTANT_PLAN,
+        errors=[instance_file("{subject}", name, "judges.npz") for name in (ORIGINAL, "{mutant}")],
+        weak=WEAK_SET,
     output:
         verdicts=instance_file("{subject}", "{mutant}", "verdicts.json"),
     log:
@@ -119,7 +122,7 @@ checkpoint judge_mutant:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        settings=lambda w: settings("judge_mutant", killing=MUTATION.killing),
+        settings=settings("judge_mutant", PLANS.mutation.killing_settings),
     message:
         "{wildcards.subject}: judging {wildcards.mutant}"
     script:
@@ -128,10 +131,10 @@ checkpoint judge_mutant:
 
 checkpoint score_mutants:
     input:
-        *BISECTIONS,
-        listed_errors,
-        plan=plan_file("{subject}"),
-        weak=weak_file("{subject}"),
+        *map(of, PLANS.mutation.bisections()),
+        of(PLANS.mutation.listed_errors),
+        plan=MUTANT_PLAN,
+        weak=WEAK_SET,
     output:
         scores="results/{subject}/mutation_score.parquet",
         mutants="results/{subject}/mutants.parquet",
@@ -146,12 +149,7 @@ checkpoint score_mutants:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        settings=lambda w: settings(
-            "score_mutants",
-            killing=MUTATION.killing,
-            drop_unstable=MUTATION.drop_unstable,
-            task=CONFIG.subjects[w.subject].task,
-        ),
+        settings=settings("score_mutants", PLANS.mutation.score_settings),
     message:
         "{wildcards.subject}: scoring the test set against the mutants"
     script:

@@ -1,24 +1,22 @@
-include: "rank_inputs.smk"
+from mutamorph.stages.rank.plan import RESULTS as RANK_RESULTS
 
 
 rule rank_basis:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
+        model=of(SUBJECTS.subject_files),
     output:
         directory("results/{subject}/ranker/basis"),
     log:
         "logs/{subject}/rank_basis.log",
     conda:
         "../../envs/networks.yaml"
-    threads: threads_among(1)
+    threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(basis_minutes),
+        runtime=growing(PLANS.rank.basis_minutes),
         gpu=GPU,
     params:
-        settings=lambda w: measuring_settings(
-            "rank_basis", w.subject, features=CONFIG.ranking.measuring
-        ),
+        settings=settings("rank_basis", PLANS.rank.basis_settings),
     message:
         "{wildcards.subject}: indexing the labelled inputs"
     script:
@@ -27,9 +25,9 @@ rule rank_basis:
 
 rule rank_features:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
+        model=of(SUBJECTS.subject_files),
         basis="results/{subject}/ranker/basis",
-        validator=lambda w: sampled_validator(w.subject),
+        validator=of(PLANS.rank.validator),
     output:
         "results/{subject}/work/rank/{split}-{shard}.parquet",
     log:
@@ -38,13 +36,13 @@ rule rank_features:
         split="test|validation",
     conda:
         "../../envs/networks.yaml"
-    threads: feature_threads
+    threads: of(PLANS.rank.feature_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(feature_minutes),
+        runtime=growing(PLANS.rank.feature_minutes),
         gpu=GPU,
     params:
-        settings=feature_settings,
+        settings=settings("rank_features", PLANS.rank.feature_settings),
     message:
         "{wildcards.subject}: measuring features ({wildcards.split}, shard {wildcards.shard})"
     script:
@@ -53,7 +51,7 @@ rule rank_features:
 
 rule rank_train:
     input:
-        learning=lambda w: feature_files(w.subject),
+        learning=of(PLANS.rank.learning_features),
     output:
         "results/{subject}/ranker/ranker.json",
     log:
@@ -62,10 +60,10 @@ rule rank_train:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(ranking_memory),
+        mem_mb=growing(PLANS.rank.megabytes),
         runtime=growing(30),
     params:
-        settings=lambda w: ranker_settings("rank_train"),
+        settings=settings("rank_train", PLANS.rank.ranker_settings),
     message:
         "{wildcards.subject}: training the ranker"
     script:
@@ -74,10 +72,10 @@ rule rank_train:
 
 rule rank:
     input:
-        learning=lambda w: feature_files(w.subject),
-        test=lambda w: feature_files(w.subject, "test"),
+        learning=of(PLANS.rank.learning_features),
+        test=of(PLANS.rank.test_features),
         ranker="results/{subject}/ranker/ranker.json",
-        calibration=lambda w: PLAN.calibration(w.subject) if sampled_validator(w.subject) else [],
+        calibration=of(PLANS.rank.calibration),
     output:
         expand("results/{{subject}}/{file}", file=RANK_RESULTS),
         "results/{subject}/work/rank/curves.parquet",
@@ -87,12 +85,10 @@ rule rank:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(ranking_memory),
+        mem_mb=growing(PLANS.rank.megabytes),
         runtime=growing(30),
     params:
-        settings=lambda w: ranker_settings(
-            "rank", false_alarm=CONFIG.validity_of(w.subject).false_alarm
-        ),
+        settings=settings("rank", PLANS.rank.rank_settings),
     message:
         "{wildcards.subject}: ranking the inputs"
     script:
@@ -101,21 +97,21 @@ rule rank:
 
 rule rank_batch:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
-        ranker=lambda w: ranker_files(w.subject),
+        model=of(SUBJECTS.subject_files),
+        ranker=of(PLANS.rank.ranker_files),
     output:
         "results/{subject}/queues/{batch}.csv",
     log:
         "logs/{subject}/rank_batch-{batch}.log",
     conda:
         "../../envs/networks.yaml"
-    threads: threads_among(1)
+    threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(feature_minutes),
+        runtime=growing(PLANS.rank.feature_minutes),
         gpu=GPU,
     params:
-        settings=batch_settings,
+        settings=settings("rank_batch", PLANS.rank.batch_settings),
     message:
         "{wildcards.subject}: ranking the batch {wildcards.batch}"
     script:
@@ -124,8 +120,8 @@ rule rank_batch:
 
 rule rank_export:
     input:
-        learning=lambda w: feature_files(w.subject),
-        test=lambda w: feature_files(w.subject, "test"),
+        learning=of(PLANS.rank.learning_features),
+        test=of(PLANS.rank.test_features),
         ranker="results/{subject}/ranker/ranker.json",
     output:
         "results/{subject}/features.csv",
@@ -135,10 +131,10 @@ rule rank_export:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(ranking_memory),
+        mem_mb=growing(PLANS.rank.megabytes),
         runtime=growing(30),
     params:
-        settings=lambda w: settings("rank_export"),
+        settings=settings("rank_export"),
     message:
         "{wildcards.subject}: writing the features as CSV"
     script:
@@ -147,7 +143,7 @@ rule rank_export:
 
 rule rank_tune:
     input:
-        learning=lambda w: feature_files(w.subject),
+        learning=of(PLANS.rank.learning_features),
     output:
         "results/{subject}/ranker_tuning.parquet",
     log:
@@ -156,10 +152,10 @@ rule rank_tune:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(ranking_memory),
+        mem_mb=growing(PLANS.rank.megabytes),
         runtime=growing(120),
     params:
-        settings=lambda w: ranker_settings("rank_tune"),
+        settings=settings("rank_tune", PLANS.rank.ranker_settings),
     message:
         "{wildcards.subject}: tuning the ranker"
     script:

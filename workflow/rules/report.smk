@@ -1,12 +1,9 @@
-include: "report_inputs.smk"
-
-
 report: "../report/workflow.rst"
 
 
 rule report:
     input:
-        report_inputs,
+        of(PLANS.report_files),
     output:
         page=report("results/report.html", "../report/page.rst", category="Summary"),
         findings=report("results/findings.txt", "../report/findings.rst", category="Summary"),
@@ -20,7 +17,7 @@ rule report:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        settings=report_settings,
+        settings=settings("report", PLANS.report_settings),
     message:
         "Writing the report"
     script:

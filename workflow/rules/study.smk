@@ -1,9 +1,15 @@
-include: "study_inputs.smk"
+from mutamorph.stages.study.plan import study_files
+
+STUDY_CAPTION = "../report/study.rst"
+
+
+def study_sheets(topic):
+    return [report(file, STUDY_CAPTION, category="{subject}") for file in study_files(topic, "csv")]
 
 
 rule analyse:
     input:
-        unpack(judged_inputs),
+        unpack(of(PLANS.study.judged)),
     output:
         study_files("analysis"),
         study_sheets("analysis"),
@@ -15,10 +21,10 @@ rule analyse:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(evidence_megabytes),
+        mem_mb=growing(PLANS.study.evidence_megabytes),
         runtime=growing(60),
     params:
-        settings=analysis_settings,
+        settings=settings("analyse", PLANS.study.analysis_settings),
     message:
         "{wildcards.subject}: comparing composites with their components"
     script:
@@ -27,20 +33,20 @@ rule analyse:
 
 rule train_extractor:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
     output:
         "results/{subject}/work/extractor.safetensors",
     log:
         "logs/{subject}/train_extractor.log",
     conda:
         "../../envs/networks.yaml"
-    threads: lambda w: extractor_recipe(w.subject).threads
+    threads: of(PLANS.study.extractor_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(training_minutes),
+        runtime=growing(SUBJECTS.training_minutes),
         gpu=GPU,
     params:
-        settings=extractor_training_settings,
+        settings=settings("train", PLANS.study.extractor_settings),
     message:
         "{wildcards.subject}: training the feature extractor"
     script:
@@ -49,22 +55,22 @@ rule train_extractor:
 
 rule embed:
     input:
-        data=lambda w: PLAN.downloads(w.subject),
-        weights=extractor_files,
+        data=of(SUBJECTS.downloads),
+        weights=of(PLANS.study.extractor_files),
     output:
         "results/{subject}/study/features.parquet",
     log:
         "logs/{subject}/embed.log",
     conda:
         "../../envs/networks.yaml"
-    threads: threads_among(1)
+    threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(lambda w: PLAN.minutes(w.subject, embed_passes(w.subject))),
+        runtime=growing(PLANS.study.embed_minutes),
         gpu=GPU,
     params:
-        settings=embed_settings,
-        passes=lambda w: embed_passes(w.subject),
+        settings=settings("embed", PLANS.study.embed_settings),
+        passes=of(PLANS.study.embed_passes),
     message:
         "{wildcards.subject}: extracting features ({params.passes} model passes)"
     script:
@@ -73,7 +79,7 @@ rule embed:
 
 rule correlate:
     input:
-        unpack(judged_inputs),
+        unpack(of(PLANS.study.judged)),
         features="results/{subject}/study/features.parquet",
     output:
         study_files("complementarity"),
@@ -84,10 +90,10 @@ rule correlate:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
-        mem_mb=growing(evidence_megabytes),
+        mem_mb=growing(PLANS.study.evidence_megabytes),
         runtime=growing(60),
     params:
-        settings=lambda w: settings("correlate"),
+        settings=settings("correlate"),
     message:
         "{wildcards.subject}: measuring delta M"
     script:
@@ -96,7 +102,7 @@ rule correlate:
 
 rule train_augmented:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
     output:
         "results/{subject}/study/{method}.safetensors",
     log:
@@ -105,13 +111,13 @@ rule train_augmented:
         method="plain|online|offline",
     conda:
         "../../envs/networks.yaml"
-    threads: lambda w: CONFIG.subjects[w.subject].recipe.threads
+    threads: of(SUBJECTS.training_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(augmented_minutes),
+        runtime=growing(PLANS.study.augmented_minutes),
         gpu=GPU,
     params:
-        settings=augmented_settings,
+        settings=settings("train_augmented", PLANS.study.augmented_settings),
     message:
         "{wildcards.subject}: training the {wildcards.method} model"
     script:
@@ -120,10 +126,10 @@ rule train_augmented:
 
 rule compare_augmented:
     input:
-        unpack(lambda w: augmented_models(w.subject)),
-        data=lambda w: PLAN.downloads(w.subject),
-        validator=lambda w: PLAN.validator(w.subject),
-        calibration=lambda w: PLAN.calibration(w.subject),
+        unpack(of(PLANS.study.augmented_models)),
+        data=of(SUBJECTS.downloads),
+        validator=of(SUBJECTS.validator),
+        calibration=of(SUBJECTS.calibration),
     output:
         study_files("augmentation"),
         study_sheets("augmentation"),
@@ -131,14 +137,14 @@ rule compare_augmented:
         "logs/{subject}/compare_augmented.log",
     conda:
         "../../envs/networks.yaml"
-    threads: threads_among(1)
+    threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(lambda w: PLAN.minutes(w.subject, comparison_passes(w.subject))),
+        runtime=growing(PLANS.study.comparison_minutes),
         gpu=GPU,
     params:
-        settings=comparison_settings,
-        passes=lambda w: comparison_passes(w.subject),
+        settings=settings("compare_augmented", PLANS.study.comparison_settings),
+        passes=of(PLANS.study.comparison_passes),
     message:
         "{wildcards.subject}: comparing augmented models ({params.passes} model passes)"
     script:
@@ -147,9 +153,9 @@ rule compare_augmented:
 
 rule spend_budget:
     input:
-        model=lambda w: PLAN.subject_files(w.subject),
-        validator=lambda w: PLAN.validator(w.subject),
-        calibration=lambda w: PLAN.calibration(w.subject),
+        model=of(SUBJECTS.subject_files),
+        validator=of(SUBJECTS.validator),
+        calibration=of(SUBJECTS.calibration),
     output:
         study_files("budget"),
         study_sheets("budget"),
@@ -157,14 +163,14 @@ rule spend_budget:
         "logs/{subject}/spend_budget.log",
     conda:
         "../../envs/networks.yaml"
-    threads: threads_among(1)
+    threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(lambda w: PLAN.minutes(w.subject, budget_passes(w.subject))),
+        runtime=growing(PLANS.study.budget_minutes),
         gpu=GPU,
     params:
-        settings=budget_settings,
-        passes=lambda w: budget_passes(w.subject),
+        settings=settings("spend_budget", PLANS.study.budget_settings),
+        passes=of(PLANS.study.budget_passes),
     message:
         "{wildcards.subject}: spending {params.passes} model passes"
     script:
@@ -173,7 +179,7 @@ rule spend_budget:
 
 rule draw_study:
     input:
-        lambda w: study_tables(w.subject),
+        of(PLANS.study.tables),
     output:
         figures=report(
             directory("results/{subject}/study/figures"),
@@ -192,7 +198,7 @@ rule draw_study:
         mem_mb=growing(1500),
         runtime=growing(15),
     params:
-        settings=figure_settings,
+        settings=settings("draw_study", PLANS.study.figure_settings),
     message:
         "{wildcards.subject}: drawing the study's figures"
     script:
@@ -201,6 +207,6 @@ rule draw_study:
 
 rule budget:
     input:
-        [file for name in CONFIG.subjects for file in study_files("budget", name=name)],
+        PLANS.study.budget_tables(),
     message:
         "Budget mode has finished"

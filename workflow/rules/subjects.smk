@@ -21,20 +21,20 @@ rule download:
 
 rule train:
     input:
-        lambda w: PLAN.downloads(w.subject),
+        of(SUBJECTS.downloads),
     output:
         "results/{subject}/model.safetensors",
     log:
         "logs/{subject}/train.log",
     conda:
         "../../envs/networks.yaml"
-    threads: lambda w: CONFIG.subjects[w.subject].recipe.threads
+    threads: of(SUBJECTS.training_threads)
     resources:
         mem_mb=growing(4000),
-        runtime=growing(training_minutes),
+        runtime=growing(SUBJECTS.training_minutes),
         gpu=GPU,
     params:
-        settings=lambda w: settings("train", **PLAN.training_settings(w.subject)),
+        settings=settings("train", SUBJECTS.training_settings),
     message:
         "{wildcards.subject}: training the model"
     script:

@@ -1,6 +1,3 @@
-include: "traces_inputs.smk"
-
-
 rule simulate_run:
     output:
         directory("results/{simulation}/work/runs/{run}"),
@@ -14,9 +11,9 @@ rule simulate_run:
     threads: 1
     resources:
         mem_mb=growing(2000),
-        runtime=simulator_minutes,
+        runtime=growing(PLANS.traces.run_minutes),
     params:
-        settings=simulated_run_settings,
+        settings=settings("simulate_run", PLANS.traces.run_settings),
     message:
         "{wildcards.simulation}: simulating the run '{wildcards.run}'"
     script:
@@ -25,7 +22,7 @@ rule simulate_run:
 
 rule check_traces:
     input:
-        simulated_runs,
+        of(PLANS.traces.runs),
     output:
         violations="results/{simulation}/violations.parquet",
         intervals="results/{simulation}/intervals.parquet",
@@ -40,7 +37,7 @@ rule check_traces:
         mem_mb=growing(2000),
         runtime=growing(30),
     params:
-        settings=lambda w: settings("check_traces", simulation=CONFIG.simulations[w.simulation]),
+        settings=settings("check_traces", PLANS.traces.check_settings),
     message:
         "{wildcards.simulation}: checking the traces"
     script:

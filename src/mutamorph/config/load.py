@@ -8,9 +8,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from mutamorph.config.base import named_files
 from mutamorph.config.root import Config
-from mutamorph.errors import MutamorphError, suggest
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.core.settings import named_files
 
 LOCAL_CONFIG = Path("mutamorph.yaml")
 _THINGS_TO_TEST = ("subjects", "programs", "simulations")

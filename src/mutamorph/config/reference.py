@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mutamorph.config.relations import CLASSES, KINDS, Custom, Relation
 from mutamorph.config.root import Config
+from mutamorph.relations.kinds import KINDS, Custom, Relation
+from mutamorph.relations.settings import CLASSES
 
 _INTRO = """# Config keys
 
@@ -64,7 +65,7 @@ def _relations() -> Iterator[str]:
     rows = [
         _row(f"{name}: {key}", field, {})
         for name, kind in KINDS.items()
-        for key, field in kind.model_json_schema()["properties"].items()
+        for key, field in kind.parameters.model_json_schema()["properties"].items()
         if key not in common["properties"]
     ]
     yield _table("Parameters of the built-in relations", rows)

@@ -1,72 +1,47 @@
 """The whole config."""
 
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Literal, Self, get_args
 
-from pydantic import Field, PositiveInt, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
-from mutamorph.config.base import Section
-from mutamorph.config.check import CheckConfig
-from mutamorph.config.evolve import EvolveConfig
-from mutamorph.config.mutation import MutationConfig
-from mutamorph.config.programs import ProgramConfig
-from mutamorph.config.ranking import RankingConfig
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.review import ReviewConfig
-from mutamorph.config.simulations import SimulationConfig
-from mutamorph.config.study import StudyConfig
-from mutamorph.config.subjects import DataSpec, SubjectConfig, SubjectSpec
-from mutamorph.config.validity import ValidityConfig
+from mutamorph.core.gate import CheckConfig
+from mutamorph.core.settings import Name
+from mutamorph.stages.compare.settings import CompareConfig
+from mutamorph.stages.discover.settings import ProgramConfig
+from mutamorph.stages.evolve.settings import EvolveConfig
+from mutamorph.stages.human_check.settings import HumanCheckConfig
+from mutamorph.stages.mutation.settings import MutationConfig
+from mutamorph.stages.rank.settings import RankingConfig
+from mutamorph.stages.study.settings import StudyConfig
+from mutamorph.stages.traces.settings import SimulationConfig
+from mutamorph.subjects.settings import SubjectsConfig
 
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
-Stage = Literal["failures", "study", "rank", "evolve"]
+Stage = Literal["failures", "study", "rank", "mutation", "evolve"]
 
 
-class Config(Section):
-    seed: int = Field(default=0, ge=0)
-    """Fixes every random choice."""
+class ReviewConfig(HumanCheckConfig, CompareConfig):
+    pass
+
+
+class Config(SubjectsConfig):
     stages: list[Stage] = ["failures"]  # noqa: RUF012
-    """What the default target builds for each subject."""
-    subjects: dict[Name, SubjectConfig] = Field(default_factory=dict)
-    """Models to test. Each name is a folder under `results/`."""
+    """What the default target builds for each subject. `evolve` includes `mutation`."""
     programs: dict[Name, ProgramConfig] = Field(default_factory=dict)
     """Numeric functions whose relations are to be discovered."""
     simulations: dict[Name, SimulationConfig] = Field(default_factory=dict)
     """Traces to check against rules."""
-    relations: RelationsConfig = Field(default_factory=RelationsConfig)
-    validity: ValidityConfig = Field(default_factory=ValidityConfig)
     study: StudyConfig = Field(default_factory=StudyConfig)
     ranking: RankingConfig = Field(default_factory=RankingConfig)
     mutation: MutationConfig = Field(default_factory=MutationConfig)
     evolve: EvolveConfig = Field(default_factory=EvolveConfig)
     review: ReviewConfig = Field(default_factory=ReviewConfig)
     check: CheckConfig = Field(default_factory=CheckConfig)
-    shard_size: PositiveInt = 1000
-    """Sources a job, at most."""
 
-    def relations_of(self, name: str) -> RelationsConfig:
-        subject = self.subjects[name]
-        return (subject.relations or self.relations).for_modality(subject.data.modality)
-
-    def validity_of(self, name: str) -> ValidityConfig:
-        subject = self.subjects[name]
-        if subject.data.modality != "image":
-            return ValidityConfig(method="none")
-        return subject.validity or self.validity
-
-    def data_spec(self, name: str) -> DataSpec:
-        subject = self.subjects[name]
-        return DataSpec(
-            data=subject.data.model_copy(update={"classes": None}),
-            task=subject.task,
-            seed=self.seed,
-            max_side=self.relations_of(name).max_side,
-        )
-
-    def subject_spec(self, name: str, trained: str | None = None) -> SubjectSpec:
-        subject = self.subjects[name]
-        fields = dict(self.data_spec(name)) | {"data": subject.data, "trained": trained}
-        return SubjectSpec(**fields, model=subject.model, preprocess=subject.preprocess)
+    def runs(self, stage: str) -> bool:
+        """Whether the default target includes a stage. Those without a switch follow their keys."""
+        wanted = {*self.stages, *["mutation"] * ("evolve" in self.stages)}
+        return stage in wanted or stage not in get_args(Stage)
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -77,5 +52,7 @@ class Config(Section):
         self.study.check_subjects(list(self.subjects))
         self.mutation.check_subjects(list(self.subjects))
         self.evolve.check_guides(self.mutation.guides)
+        self.ranking.check_subjects(list(self.subjects))
         self.review.check_subjects(self.subjects)
+        self.check.check_baselines(list(self.review.baselines))
         return self

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from mutamorph.errors import MutamorphError
-from mutamorph.subjects.batches import Batch, join
-from mutamorph.subjects.dataset import objects
-from mutamorph.usercode import describe
+from mutamorph.core.dataset import objects
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.predictor import Batch
+from mutamorph.core.usercode import describe
+from mutamorph.data.batches import join
 
 
 def apply_custom(

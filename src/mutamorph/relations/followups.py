@@ -1,18 +1,19 @@
 """Builds follow-ups down the prefix tree: one transform each, in batches, in bounded memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.config.subjects import DataSpec
-from mutamorph.relations.catalogue import bind
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.predictor import Batch, Stream
+from mutamorph.core.seeding import derive_seed
+from mutamorph.data.batches import read_batches, regroup, take
+from mutamorph.data.settings import DataSpec
+from mutamorph.data.splits import read_split
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.relations.transforms import bind
 from mutamorph.relations.tree import NO_CHILD, Tree
-from mutamorph.seeding import derive_seed
-from mutamorph.subjects.batches import Batch, Stream, read_batches, regroup, take
-from mutamorph.subjects.dataset import Dataset
-from mutamorph.subjects.splits import read_split
 
 # Sources times composites handled at once. It bounds the masks and the results in memory,
 # and keeps a block's manifest within one Parquet row group.
@@ -22,20 +23,11 @@ _MOST_CELLS = 2**19
 class Followups:
     """The follow-ups of one data set. An id is a row `(source, node)`; node 0 is the source."""
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        config: RelationsConfig,
-        seed: int,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
-    ) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: Dataset, config: RelationsConfig, seed: int) -> None:
+        self.dataset, self.relations = dataset, config
         self.tree = Tree(config)
-        self._seed = seed
-        self._transforms = [
-            bind(relation, dataset.columns, (functions or {}).get(relation.name))
-            for relation in config.use or []
-        ]
+        self.seed = seed
+        self._transforms = [bind(relation, dataset.columns) for relation in config.use or []]
         self._relation_seeds = [derive_seed(name) for name in config.names]
 
     @classmethod
@@ -108,4 +100,4 @@ class Followups:
     def _source_seeds(self, sources: np.ndarray) -> np.ndarray:
         """By name, so that neither shards nor added files change a source's follow-ups."""
         names = self.dataset.names[sources]
-        return np.array([derive_seed(self._seed, name) for name in names], np.int64)
+        return np.array([derive_seed(self.seed, name) for name in names], np.int64)

@@ -9,8 +9,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from mutamorph.subjects.images import encode_image, pixels_of
-from mutamorph.subjects.preprocess import grey
+from mutamorph.data.images import encode_image, pixels_of
+from mutamorph.models.preprocess import grey
 
 # OpenCV's fixed kernels for sigma 0. Those of 3 and 5 are binomial.
 _GAUSSIAN = {size: [comb(size - 1, k) for k in range(size)] for size in (3, 5)}

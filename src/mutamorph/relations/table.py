@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mutamorph.subjects.dataset import Column
+from mutamorph.core.dataset import Column
 
 
 def discrete_replace(

@@ -6,7 +6,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from mutamorph.subjects.dataset import objects
+from mutamorph.core.dataset import objects
 
 Edit = Callable[[list[str], Random], list[str]]
 

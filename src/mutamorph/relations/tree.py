@@ -5,8 +5,8 @@ from itertools import permutations
 
 import numpy as np
 
-from mutamorph.config.relations import RelationsConfig
-from mutamorph.errors import MutamorphError, suggest
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.relations.settings import RelationsConfig
 
 NO_CHILD = -1
 

@@ -5,7 +5,20 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mutamorph.core.intervals import Rate
+
 BLUE, ORANGE, GREY, RED = "#2563b0", "#d9820b", "#8a93a0", "#c8372d"
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where the reader finds a result: in a folder, or on what a Python call returned."""
+
+    name: str
+    is_stored: bool = True
+
+    def at(self, file: str, attribute: str) -> str:
+        return f"`results/{self.name}/{file}`" if self.is_stored else f"the result's `{attribute}`"
 
 
 @dataclass
@@ -43,15 +56,6 @@ class Pictures:
 
 
 @dataclass
-class Rate:
-    """A share from 0 to 1, with its confidence interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-@dataclass
 class Bars:
     title: str
     rates: list[tuple[str, Rate]]
@@ -60,7 +64,7 @@ class Bars:
 
 @dataclass
 class Gallery:
-    """Rows of a table that `review.gallery` wrote. The page keeps the first that fit."""
+    """Rows of a table that `draw_gallery` made. The page shows the first of them."""
 
     pairs: pd.DataFrame
     total: int
@@ -92,7 +96,7 @@ class Section:
 
 
 @dataclass
-class Verdict(Section):
+class Overview(Section):
     """A section that leads its subject's part of the page."""
 
     tiles: list[Tile] = field(default_factory=list)

@@ -2,24 +2,24 @@
 
 import re
 from difflib import SequenceMatcher
-from pathlib import Path
 
 import pandas as pd
 
 from mutamorph.report.blocks import Block, Gallery, Pictures, Table
-from mutamorph.tables import read_table
+from mutamorph.tables import ResultTable
 
 Marked = list[tuple[str, bool]]
 
 
-def failing_pairs(path: Path, total: int) -> Gallery | None:
-    pairs = read_table(path).query("failed")
-    return Gallery(pairs, total) if len(pairs) else None
+def failing_pairs(gallery: ResultTable | None, total: int) -> Gallery | None:
+    if gallery is None or not len(pairs := gallery.frame.query("failed")):
+        return None
+    return Gallery(pairs, total)
 
 
-def relation_examples(path: Path) -> list[Block]:
+def relation_examples(gallery: ResultTable) -> list[Block]:
     """What each relation does to one input."""
-    rows = read_table(path).query("not failed")
+    rows = gallery.frame.query("not failed")
     first = rows.iloc[0]
     caption = f"What each relation does to the input '{first['name']}'."
     if isinstance(first["source_image"], bytes):

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from mutamorph.config.load import LOCAL_CONFIG, read_yaml
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.job import ERROR_MARK
 from mutamorph.runner.terminal import Brief

@@ -2,7 +2,8 @@
 
 import ast
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -10,31 +11,24 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from mutamorph.config.base import named_files
-from mutamorph.errors import MutamorphError
+from mutamorph.core.settings import named_files
+from mutamorph.core.stamps import stamp
 from mutamorph.runner.bundle import BUNDLE, PACKAGE
 
 
-def settings(script: str, /, **values: Any) -> dict[str, Any]:
+def fingerprinted(script: str, values: dict[str, Any]) -> dict[str, Any]:
     """A rule's one param: `values` as plain data, and digests of its code and the files named."""
     imported = _with_imports(BUNDLE / "scripts" / f"{script}.py", (PACKAGE.parent,), "mutamorph")
     # How a job is launched and logged does not change its result.
     code = tuple(path for path in imported if path.parent != PACKAGE / "runner")
+    if PACKAGE / "stages" / "table.py" in code:
+        # The table imports any stage by name, and the page reads its templates.
+        code += tuple(sorted(PACKAGE.glob("report/templates/*")))
+        for part in sorted(PACKAGE.glob("stages/*/section.py")):
+            code += _with_imports(part, (PACKAGE.parent,), "mutamorph")
     plain = json.loads(json.dumps(to_jsonable_python(values), sort_keys=True))
     files = [_named_digest(path) for _, path in named_files(values)]
     return {**plain, "_code": _content_digest(code), "_files": files}
-
-
-def stamp(paths: Iterable[Path]) -> str:
-    """A digest of names, sizes and times, for files too large or too many to read."""
-    digest = sha256()
-    for path in paths:
-        try:
-            status = path.stat()
-        except OSError as error:
-            raise MutamorphError(f"{path}: {error.strerror}. Restore it, or unlist it.") from None
-        digest.update(repr((str(path), status.st_size, status.st_mtime_ns)).encode())
-    return digest.hexdigest()
 
 
 @cache
@@ -74,8 +68,10 @@ def _imported_files(path: Path, roots: tuple[Path, ...], prefix: str) -> list[Pa
 
 
 def _imports(path: Path) -> Iterator[tuple[int, str]]:
+    text = path.read_bytes()
+    yield from ((0, name.decode()) for name in re.findall(rb'"(mutamorph[\w.]+):\w+"', text))
     try:
-        statements: list[Any] = list(ast.parse(path.read_bytes()).body)
+        statements: list[Any] = list(ast.parse(text).body)
     except SyntaxError:
         return  # The job that imports the file reports it.
     for node in statements:

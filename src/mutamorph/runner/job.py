@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 from mutamorph.runner.cards import claim_card
 from mutamorph.runner.workdir import end_with_the_run
 

@@ -7,7 +7,7 @@ import socket
 import threading
 from pathlib import Path
 
-from mutamorph.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError
 
 _STATE = Path(".snakemake")
 _LOCK = _STATE / "mutamorph.lock"

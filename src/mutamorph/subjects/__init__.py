@@ -1,1 +1,1 @@
-"""The base of every stage: data sets, models, tasks and training."""
+"""A subject: a model, its task and its data."""

@@ -1,64 +1,71 @@
 """A subject at run time: its data and its model, each loaded once and on demand."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import nn
 
-from mutamorph.config.data import Modality, Split
-from mutamorph.config.model import PreprocessConfig
-from mutamorph.config.subjects import SubjectSpec
-from mutamorph.errors import MutamorphError
-from mutamorph.subjects.batches import Batch, device, join, read_batches
-from mutamorph.subjects.classes import listed_classes, output_classes, with_output_labels
-from mutamorph.subjects.dataset import Dataset
-from mutamorph.subjects.model import Model
-from mutamorph.subjects.networks.blueprint import Blueprint, Built
-from mutamorph.subjects.networks.sources import build_network, load_network
-from mutamorph.subjects.preprocess import preprocess
-from mutamorph.subjects.splits import read_split
-from mutamorph.subjects.tasks import TASKS, Task
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.predictor import Batch, Capability
+from mutamorph.core.tasks.base import Task
+from mutamorph.data.batches import device, join, read_batches
+from mutamorph.data.classes import ClassList, output_classes, with_output_labels
+from mutamorph.data.settings import Split
+from mutamorph.models.model import Model
+from mutamorph.models.networks.blueprint import Blueprint, Built
+from mutamorph.models.preprocess import preprocess
+from mutamorph.models.settings import PreprocessConfig
 
 
-class Subject:
-    def __init__(self, spec: SubjectSpec | dict) -> None:
-        self.spec = SubjectSpec.model_validate(spec)
-        self.task = TASKS[self.spec.task]
-        self._splits: dict[Split, Dataset] = {}
+@dataclass(kw_only=True, eq=False)
+class Subject(ABC):
+    """What steps work on. A config gives one kind, and the arguments of a Python call another."""
+
+    task: Task
+    seed: int
+    splits: Sequence[Split]
+    modality: str
+    capabilities: frozenset[Capability]
+    preprocessing: PreprocessConfig
+    outputs: str = "auto"
+    listed: ClassList | None = None
+    """The user's own names for the outputs."""
+    _inputs: dict[Split, Dataset] = field(default_factory=dict, init=False, repr=False)
+
+    @abstractmethod
+    def read(self, split: Split) -> Dataset: ...
+
+    @abstractmethod
+    def load(self) -> Built:
+        """The network under test."""
+
+    @abstractmethod
+    def build(self) -> Built:
+        """A new network to train, drawn from torch's random state."""
 
     @cached_property
     def model(self) -> Model:
         """The model under test, in evaluation mode on the device."""
-        spec = self.spec
-        weights = spec.model.weights or spec.trained
         # A factory may leave some weights to chance; every job must get the same ones.
-        torch.manual_seed(spec.seed)
-        return self._as_model(
-            load_network(spec.model, spec.data.modality, weights, lambda: self.blueprint)
-        )
-
-    def adopt(self, test: Dataset, built: Built | None, classes: Sequence[str] | None) -> None:
-        """Takes inputs, and maybe a network and its class names, that are already in memory."""
-        self._splits["test"] = test
-        if built:
-            self.model = self._as_model(built)
-        if classes is not None:
-            if len(classes) != self.model.width:
-                raise MutamorphError(
-                    f"classes: there are {len(classes)} for {self.model.width} outputs. Match them."
-                )
-            self.classes = list(map(str, classes))
+        torch.manual_seed(self.seed)
+        return self.as_model(self.load())
 
     def untrained(self, seed: int) -> Model:
         """A new model to train: random weights from `seed`, on a hub's pretrained ones."""
-        return self._as_model(self.build(seed), "train")
+        return self.as_model(self.built(seed), "train")
 
-    def build(self, seed: int) -> Built:
+    def built(self, seed: int) -> Built:
         torch.manual_seed(seed)
-        return build_network(self.spec.model, self.spec.data.modality, self.blueprint)
+        return self.build()
+
+    def as_model(self, built: Built, split: Split = "test") -> Model:
+        model = as_model(built, self.task, self.preprocessing, self.inputs(split), self.outputs)
+        return replace(model, capabilities=self.capabilities)
 
     def dataset(self, split: Split) -> Dataset:
         """A split, labelled by the model's output indices."""
@@ -66,29 +73,29 @@ class Subject:
 
     def inputs(self, split: Split) -> Dataset:
         """A split with the data's own labels. It loads no model."""
-        if split not in self._splits:
-            self._splits[split] = read_split(self.spec, split)
-        return self._splits[split]
+        if split not in self._inputs:
+            self._inputs[split] = self.read(split)
+        return self._inputs[split]
 
     @cached_property
     def classes(self) -> list[str] | None:
         """A name for each output of a classifier."""
-        if self.task.name == "regression":
+        if not self.task.has_classes:
             return None
-        return output_classes(self.spec.data, self.model.classes, self.model.width, self._found)
+        return output_classes(self.listed, self.model.classes, self.model.width, self._found)
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        data = self.inputs("train" if self.spec.data.train else "test")
+        data = self.inputs("train" if "train" in self.splits else "test")
         if data.labels is None:
             raise MutamorphError("data.train has no labels, and training needs them. Add them.")
-        classes = listed_classes(self.spec.data) or data.classes
-        if classes and not self.spec.data.classes and all(map(str.isdecimal, classes)):
+        classes = self.listed.names if self.listed else data.classes
+        if classes and not self.listed and all(map(str.isdecimal, classes)):
             classes = [str(index) for index in range(max(map(int, classes)) + 1)]
         shape: tuple[int, ...] = ()
         if data.modality == "image":
-            channels = self.spec.preprocess.channels or _channels(data)
-            config = self.spec.preprocess.model_copy(update={"channels": channels})
+            channels = self.preprocessing.channels or _channels(data)
+            config = self.preprocessing.model_copy(update={"channels": channels})
             shape = tuple(preprocess(first_inputs(data), config).shape[1:])
         outputs = len(classes) if classes else data.labels.shape[1]
         return Blueprint(outputs=outputs, classes=classes, shape=shape, columns=data.columns)
@@ -98,18 +105,14 @@ class Subject:
         names = self.inputs("test").classes or []
         if len(names) == self.model.width or (names and all(map(str.isdecimal, names))):
             return names
-        return max((self.inputs(split).classes or [] for split in self.spec.data.splits), key=len)
-
-    def _as_model(self, built: Built, split: Split = "test") -> Model:
-        spec = self.spec
-        return as_model(built, self.task, spec.preprocess, self.inputs(split), spec.model.outputs)
+        return max((self.inputs(split).classes or [] for split in self.splits), key=len)
 
 
 def as_model(
     built: Built, task: Task, wanted: PreprocessConfig, data: Dataset, outputs: str = "auto"
 ) -> Model:
     """Puts a network on the device and probes it on the first of `data`."""
-    modality: Modality = data.modality
+    modality: str = data.modality
     config = wanted.over(built.preprocess)
     if modality == "image" and not config.channels:
         channels = _network_channels(built.network) or _channels(data)

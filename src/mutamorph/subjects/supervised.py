@@ -8,21 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mutamorph.config.data import Split
-from mutamorph.config.training import TrainingConfig
-from mutamorph.errors import MutamorphError
-from mutamorph.files import StrPath
-from mutamorph.progress import progress
-from mutamorph.seeding import derive_seed
-from mutamorph.subjects.batches import Batch, Stream, device, in_id_order, join, read_batches, take
-from mutamorph.subjects.dataset import Dataset
-from mutamorph.subjects.inference import infer
-from mutamorph.subjects.losses import loss_function
-from mutamorph.subjects.model import Model
-from mutamorph.subjects.networks.head import Headed
-from mutamorph.subjects.networks.weights import save_weights
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath
+from mutamorph.core.predictor import Batch, Stream
+from mutamorph.core.progress import progress
+from mutamorph.core.seeding import derive_seed
+from mutamorph.data.batches import device, in_id_order, join, read_batches, take
+from mutamorph.data.settings import Split
+from mutamorph.models.inference import infer
+from mutamorph.models.losses import loss_function
+from mutamorph.models.model import Model
+from mutamorph.models.networks.head import Headed
+from mutamorph.models.networks.weights import save_weights
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.models.training import Examples, fit
 from mutamorph.subjects.subject import Subject, first_inputs
-from mutamorph.subjects.training import Examples, fit
 
 Fetch = Callable[[np.ndarray], Any]
 """From rows of a data set to what the network takes for them, in that order."""
@@ -30,7 +31,7 @@ _CACHE_BYTES = 2**29
 
 
 def train_subject(subject: Subject, recipe: TrainingConfig, path: StrPath) -> None:
-    seed = derive_seed(subject.spec.seed, "model")
+    seed = derive_seed(subject.seed, "model")
     torch.set_num_threads(recipe.threads)
     model = subject.model = subject.untrained(seed)
     examples, validation = examples_of(subject, "train"), validation_for(subject, recipe)
@@ -49,7 +50,7 @@ def examples_of(subject: Subject, split: Split) -> Examples:
 
 
 def validation_for(subject: Subject, recipe: TrainingConfig) -> Examples | None:
-    if recipe.patience and not subject.spec.data.validation:
+    if recipe.patience and "validation" not in subject.splits:
         raise MutamorphError("training.patience needs data.validation. Add it, or remove the key.")
     return examples_of(subject, "validation") if recipe.patience else None
 
@@ -73,10 +74,8 @@ def train(
         validation = validation and as_features(networks[0], validation)
         for network, own in zip(networks, examples, strict=True):
             features = own.inputs(np.arange(len(own)))
-            cast(Headed, network).standardise(
-                features, own.targets if task.name == "regression" else None
-            )
-    loss = loss_function(task.name, recipe)
+            cast(Headed, network).standardise(features, None if task.has_classes else own.targets)
+    loss = loss_function(task, recipe)
     return fit(networks, examples, recipe, loss, seeds, validation, forward)
 
 

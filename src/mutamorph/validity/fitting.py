@@ -1,19 +1,17 @@
 """Fits a validator on part of the clean images, and scores the rest for calibration."""
 
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor
 
-from mutamorph.files import StrPath
-from mutamorph.seeding import derive_seed
-from mutamorph.subjects.batches import device, in_id_order, read_batches
-from mutamorph.subjects.dataset import Dataset
-from mutamorph.tables import write_table
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.hashing import content_hash
+from mutamorph.core.seeding import derive_seed
+from mutamorph.data.batches import cpu_threads, device, in_id_order, read_batches
 from mutamorph.validity import auto, selforacle
+from mutamorph.validity.calibration import Calibration
 from mutamorph.validity.validator import Validator
 
 _MOST_SMALL_IMAGES = {"auto": 6_000, "selforacle": 60_000}
@@ -22,11 +20,11 @@ _SURVEYED = 8
 _NOISE_IMAGES, _NOISE_SIDE = 300, 96
 
 
+@cpu_threads(1)
 def fit_validator(
-    clean: Dataset, method: str, epochs: int, seed: int, weights: StrPath, calibration: StrPath
-) -> None:
+    clean: Dataset, method: str, epochs: int, seed: int
+) -> tuple[Validator, Calibration]:
     seed = derive_seed(seed, "validator")
-    torch.set_num_threads(1)
     torch.manual_seed(seed)
     order = np.random.default_rng(seed).permutation(len(clean))
     shapes = np.array([batch.shape[1:] for _, batch in read_batches(clean, order[:_SURVEYED])])
@@ -46,8 +44,7 @@ def fit_validator(
     if method == "auto":
         noise = torch.rand(_NOISE_IMAGES, 1, *np.minimum(size, _NOISE_SIDE))
         notes |= {"floor": auto.ALWAYS_VALID, "ceiling": float(_scores(validator, noise).min())}
-    validator.save(weights)
-    write_table(calibration, pa.table({"score": scores}), notes)
+    return validator, Calibration(scores, notes)
 
 
 def _usable(images: Tensor) -> Tensor:
@@ -55,7 +52,7 @@ def _usable(images: Tensor) -> Tensor:
     is_blank = (images.amax((2, 3)) - images.amin((2, 3))).amax(1) < 1 / 255
     firsts: dict[bytes, int] = {}
     for row in np.flatnonzero(~is_blank.numpy()).tolist():
-        firsts.setdefault(blake2b(images[row].numpy().tobytes()).digest(), row)
+        firsts.setdefault(content_hash(images[row].numpy().tobytes()), row)
     return images[list(firsts.values())]
 
 

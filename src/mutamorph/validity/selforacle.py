@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mutamorph.config.training import TrainingConfig
-from mutamorph.subjects.training import Examples, fit
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.models.training import Examples, fit
 
 DIGIT_SIDE = 32
 PHOTO_SIZE = (128, 128)

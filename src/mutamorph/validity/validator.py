@@ -5,13 +5,14 @@ from typing import Self
 
 from torch import Tensor
 
-from mutamorph.config.model import PreprocessConfig
-from mutamorph.files import StrPath
-from mutamorph.subjects.batches import Stream, device
-from mutamorph.subjects.inference import infer
-from mutamorph.subjects.kernels import fast_kernels
-from mutamorph.subjects.networks.weights import read_metadata, read_weights, save_weights
-from mutamorph.subjects.preprocess import preprocess
+from mutamorph.core.files import StrPath
+from mutamorph.core.predictor import Stream
+from mutamorph.data.batches import device
+from mutamorph.models.inference import infer
+from mutamorph.models.kernels import fast_kernels
+from mutamorph.models.networks.weights import read_metadata, read_weights, save_weights
+from mutamorph.models.preprocess import preprocess
+from mutamorph.models.settings import PreprocessConfig
 from mutamorph.validity.auto import Autoencoder
 from mutamorph.validity.selforacle import Vae
 

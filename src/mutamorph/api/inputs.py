@@ -1,0 +1,169 @@
+"""From the images that people have in memory to a data set."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+from torch.utils import data as torch_data
+
+from mutamorph.core.dataset import Dataset, objects, positions
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.tasks.base import Task
+from mutamorph.data.formats.arrays import as_pixels
+from mutamorph.data.formats.request import labels_from_array
+from mutamorph.data.images import pixels_of
+from mutamorph.data.settings import DataConfig, DataSpec
+from mutamorph.data.splits import read_split
+
+_IMAGE_KEYS, _LABEL_KEYS = ("image", "img", "pixel_values", "x"), ("label", "labels", "target", "y")
+
+
+class Given(NamedTuple):
+    data: Dataset
+    transform: Any = None
+    """A torch data set's own, which was taken off so that relations change the raw images."""
+    classes: list[str] | None = None
+    """A torch data set's own names for its label numbers."""
+
+
+def given_inputs(
+    images: Any, labels: Any, task: Task, max_side: int | None, *, keep_transform: bool = False
+) -> Given:
+    """`labels` replace the images' own, and `False` drops them."""
+    if isinstance(images, str | os.PathLike):
+        folder = DataConfig(format="folder", test=os.fspath(images), labelled=labels is None)
+        given = Given(read_split(DataSpec(data=folder, task=task.name), "test"))
+    elif isinstance(images, torch_data.Dataset | torch_data.DataLoader):
+        given = _from_torch(images, task, keep_transform, wants_labels=labels is None)
+    else:
+        given = Given(_in_memory(images))
+    data = replace(given.data, max_side=max_side)
+    if labels is not None and labels is not False:
+        data = _with_labels(data, labels, task)
+    return given._replace(data=data)
+
+
+def as_pair(split: Any) -> tuple[Any, Any]:
+    """`(images, labels)`, from such a pair or from images that bring their own labels."""
+    return split if isinstance(split, tuple) and len(split) == 2 else (split, None)
+
+
+def _in_memory(images: Any) -> Dataset:
+    if not isinstance(images, np.ndarray | Tensor):
+        images = list(images)
+    if len(images) == 0:
+        raise MutamorphError("images: there are none. Give at least one.")
+    if not isinstance(images, list):
+        return Dataset(positions(len(images)), _pixels(images))
+    if all(isinstance(image, str | os.PathLike) for image in images):
+        return Dataset(objects(list(map(os.fspath, images))), objects(list(map(Path, images))))
+    pixels = [_one_image(image) for image in images]
+    is_even = len({one.shape for one in pixels}) == 1
+    return Dataset(positions(len(images)), np.stack(pixels) if is_even else objects(pixels))
+
+
+def _from_torch(source: Any, task: Task, keep_transform: bool, wants_labels: bool) -> Given:
+    base, rows = _unwrapped(source)
+    transform = None if keep_transform else getattr(base, "transform", None)
+    if transform is not None:
+        base = copy.copy(base)
+        base.transform = None
+    samples = list(_samples(base, rows))
+    data = _in_memory([image for image, _ in samples])
+    labels = [label for _, label in samples]
+    if not wants_labels or any(label is None for label in labels):
+        return Given(data, transform)
+    data = _with_labels(data, labels, task)
+    names = getattr(base, "classes", None)
+    is_named = (
+        task.has_classes and names is not None and not getattr(base, "target_transform", None)
+    )
+    return Given(data, transform, list(map(str, names or ())) if is_named else None)
+
+
+def _unwrapped(source: Any) -> tuple[Any, list[int] | None]:
+    """The data set inside loaders and subsets, and the rows that they draw, in a fixed order."""
+    rows = None
+    if isinstance(source, torch_data.DataLoader):
+        if source.collate_fn is not torch_data.default_collate:
+            return source, None  # Its own function may be what makes the images.
+        sampler = getattr(source.batch_sampler, "sampler", None)
+        if not isinstance(source.dataset, torch_data.IterableDataset):
+            if isinstance(sampler, torch_data.SubsetRandomSampler):
+                rows = sorted(map(int, sampler.indices))
+            elif not isinstance(
+                sampler, torch_data.RandomSampler | torch_data.WeightedRandomSampler
+            ):
+                rows = sorted({int(row) for batch in source.batch_sampler or () for row in batch})
+        source = source.dataset
+    while isinstance(source, torch_data.Subset):
+        rows = [int(source.indices[row]) for row in (range(len(source)) if rows is None else rows)]
+        source = source.dataset
+    return source, rows
+
+
+def _samples(base: Any, rows: list[int] | None) -> Iterator[tuple[Any, Any]]:
+    if isinstance(base, torch_data.DataLoader):
+        for images, labels in map(_split_sample, base):
+            yield from zip(images, [None] * len(images) if labels is None else labels, strict=True)
+    elif isinstance(base, torch_data.IterableDataset):
+        yield from map(_split_sample, base)
+    else:
+        # An ImageFolder's files are decoded when they are needed, and keep their names.
+        is_folder = getattr(getattr(base, "loader", None), "__name__", "") == "default_loader"
+        is_plain = is_folder and not (base.transform or base.target_transform)
+        items = base.samples if is_plain and type(base).__name__ == "ImageFolder" else base
+        yield from (
+            _split_sample(items[row]) for row in (range(len(base)) if rows is None else rows)
+        )
+
+
+def _split_sample(sample: Any) -> tuple[Any, Any]:
+    if isinstance(sample, Mapping):
+        image, label = (
+            next((sample[key] for key in keys if key in sample), None)
+            for keys in (_IMAGE_KEYS, _LABEL_KEYS)
+        )
+        if image is None:
+            raise MutamorphError(f"images: a sample has none of the keys {', '.join(_IMAGE_KEYS)}.")
+        return image, label
+    if isinstance(sample, tuple | list):
+        return sample[0], sample[1] if len(sample) > 1 else None
+    return sample, None
+
+
+def _one_image(image: Any) -> np.ndarray:
+    if isinstance(image, Image.Image):
+        return pixels_of(image)
+    if not isinstance(image, np.ndarray | Tensor):
+        raise MutamorphError(
+            f"images: a {type(image).__name__} is no image. Give only files, or only Pillow images "
+            "and arrays, and pass any labels as `labels`."
+        )
+    return _pixels(image[None])[0]
+
+
+def _pixels(images: np.ndarray | Tensor) -> np.ndarray:
+    return as_pixels(_array(images), "images")
+
+
+def _array(values: Any) -> np.ndarray:
+    if isinstance(values, list | tuple):
+        return np.array([_array(value) for value in values])
+    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+
+
+def _with_labels(data: Dataset, labels: Any, task: Task) -> Dataset:
+    values = _array(labels)
+    if len(values) != len(data):
+        raise MutamorphError(f"labels: there are {len(values)} for {len(data)} images. Match them.")
+    plain = values.astype(str) if values.dtype == object else values
+    return replace(
+        replace(data, labels=None, classes=None), **labels_from_array(plain, task, "labels")
+    )

@@ -1,0 +1,123 @@
+"""`mutamorph.scan`: where does my model break?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from mutamorph.api.relations import relations_from, validity_from
+from mutamorph.api.result import Result, refuse_limits
+from mutamorph.api.subject import GivenSubject, Network
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.core.gate import DEFAULT, CheckConfig
+from mutamorph.relations.followups import Followups
+from mutamorph.relations.grids import Measurements
+from mutamorph.relations.measuring import measure_all
+from mutamorph.stages.failures.gallery import draw_gallery
+from mutamorph.stages.failures.judge import judge
+from mutamorph.stages.failures.result import Failures
+from mutamorph.subjects.subject import Subject
+from mutamorph.validity.validity import Validity
+
+
+class Scan(Result):
+    """The tables of the failures stage."""
+
+    def __init__(self, found: Failures, followups: Followups) -> None:
+        self._found, self._followups = found, followups
+
+    @cached_property
+    def sources(self) -> pd.DataFrame:
+        """One row for each input."""
+        return self._found.sources.frame.copy()
+
+    @cached_property
+    def relations(self) -> pd.DataFrame:
+        """One row for each relation or composite."""
+        return self._found.relations.frame.copy()
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """One row for each failing pair."""
+        return self._found.failures.frame
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """Class names, clean accuracy, the validator's threshold and any warnings."""
+        return self._found.notes
+
+    def _parts(self) -> dict[str, Any]:
+        return {"failures": self._found}
+
+    def _illustrated(self) -> dict[str, Any]:
+        found, followups = self._found, self._followups
+        gallery = draw_gallery(followups, found, found.failures, followups.seed)
+        return {"failures": replace(found, gallery=gallery)}
+
+    def _checked(self, limits: CheckConfig) -> dict[str, Any]:
+        refuse_limits(limits, "max_failure_rate", "min_accuracy")
+        known = [DEFAULT, *self._found.relations.frame["relation"]]
+        for name in sorted(limits.failure_limits.keys() - set(known)):
+            raise MutamorphError(
+                f"max_failure_rate: '{name}' was not tested. {suggest(name, known)}"
+            )
+        return self._parts()
+
+    def _preview(self) -> pd.DataFrame:
+        return self.relations.sort_values("failures", ascending=False, kind="stable")
+
+
+def scan(
+    model: Network,
+    images: Any,
+    labels: Any = None,
+    *,
+    task: str = "classification",
+    classes: Sequence[str] | None = None,
+    preprocess: Any = None,
+    relations: Sequence[Any] | None = None,
+    strength: int = 1,
+    composites: Sequence[str] | None = None,
+    max_side: int | None = 512,
+    validity: str | Mapping[str, Any] = "auto",
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> Scan:
+    """Finds the follow-ups of `images` that change the model's prediction.
+
+    `model` is a module, a function of a float NCHW tensor, or a `source` as in the config.
+    `images` is a folder, an array or tensor, a list of files, Pillow images or arrays, or a torch
+    `Dataset` or `DataLoader`. `labels` replace their own, and `False` says that they have none.
+    `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
+    """
+    given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
+    subject = GivenSubject(model, {"test": (images, labels)}, task=task, seed=seed, **given)
+    chosen = relations_from(
+        relations, subject.modality, strength=strength, composites=composites, max_side=max_side
+    )
+    check_tolerance(subject, tolerance)
+    with subject.borrowed():
+        followups = Followups(subject.dataset("test"), chosen, seed)
+        valid = validity_from(validity, subject)
+        # A default tolerance needs every source's prediction first, so those blocks are kept.
+        measured = measured_by(subject, followups, valid, keep=not subject.task.has_classes)
+        found = judge(subject.inputs("test"), measured, chosen, valid.threshold, tolerance)
+    return Scan(found, followups)
+
+
+def measured_by(
+    subject: Subject, followups: Followups, valid: Validity, *, keep: bool
+) -> Measurements:
+    """Unless they are kept, the blocks are measured as they are read, and can be read once."""
+    blocks = measure_all(followups, subject.model, valid.validator.run if valid.validator else None)
+    is_validated = valid.validator is not None
+    return Measurements(
+        subject.task, subject.classes, list(blocks) if keep else blocks, is_validated
+    )
+
+
+def check_tolerance(subject: Subject, tolerance: float | None) -> None:
+    if tolerance is not None and (subject.task.has_classes or not 0 <= tolerance < float("inf")):
+        raise MutamorphError("tolerance: give a number from 0 up, and only with task='regression'.")

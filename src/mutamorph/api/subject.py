@@ -1,0 +1,156 @@
+"""A subject from the arguments of a Python call."""
+
+import copy
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mutamorph.api.inputs import given_inputs
+from mutamorph.api.preprocessing import preprocessing_from
+from mutamorph.config.load import parse
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.core.predictor import CAPABILITIES, Capability
+from mutamorph.core.tasks.base import NO_CLASS
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.batches import cpu_threads
+from mutamorph.data.classes import ClassList
+from mutamorph.data.settings import Split
+from mutamorph.models.networks.blueprint import Built
+from mutamorph.models.networks.sources import build_network, load_network
+from mutamorph.models.settings import ModelConfig
+from mutamorph.subjects.subject import Subject
+
+Network = nn.Module | Callable[[Tensor], Any] | str | Mapping[str, Any]
+"""A module, a function of a float NCHW tensor, a `source`, or a config's whole `model`."""
+
+
+class GivenSubject(Subject):
+    """With `is_factory`, `model` is a function that builds a new module at each call."""
+
+    def __init__(
+        self,
+        model: Any,
+        splits: Mapping[Split, tuple[Any, Any]],
+        *,
+        task: str = "classification",
+        classes: Sequence[str] | None = None,
+        preprocess: Any = None,
+        max_side: int | None = 512,
+        seed: int = 0,
+        is_factory: bool = False,
+    ) -> None:
+        if task not in TASKS:
+            raise MutamorphError(f"task: '{task}' is unknown. {suggest(task, TASKS)}")
+        self._is_factory = is_factory
+        capabilities = self._take(model)
+        self._given = {
+            split: given_inputs(*pair, TASKS[task], max_side, keep_transform=preprocess is not None)
+            for split, pair in splits.items()
+        }
+        test = self._given["test"]
+        super().__init__(
+            task=TASKS[task],
+            seed=seed,
+            splits=list(splits),
+            modality=test.data.modality,
+            capabilities=capabilities,
+            preprocessing=preprocessing_from(test.transform if preprocess is None else preprocess),
+            outputs=self.config.outputs if self.config else "auto",
+            listed=None if classes is None else ClassList(list(map(str, classes)), "`classes`"),
+        )
+
+    def with_model(self, model: Network, preprocess: Any = None) -> Self:
+        """Another model on the same inputs. Another hub's model keeps its own preprocessing."""
+        other = copy.copy(self)
+        for cached in ("model", "classes"):
+            vars(other).pop(cached, None)
+        other.capabilities = other._take(model)
+        other.outputs = other.config.outputs if other.config else "auto"
+        source = self.config.source if self.config else None
+        if preprocess is not None or (other.config and other.config.is_another_hub_than(source)):
+            other.preprocessing = preprocessing_from(preprocess)
+        return other
+
+    def _take(self, model: Any) -> frozenset[Capability]:
+        self._network = model
+        self.config: ModelConfig | None = None
+        if isinstance(model, str | Mapping):
+            self.config = parse(ModelConfig, {"source": model} if isinstance(model, str) else model)
+            return self.config.capabilities
+        if not callable(model):
+            raise MutamorphError(
+                f"model: a {type(model).__name__} cannot be called. Give a module."
+            )
+        if self._is_factory or isinstance(model, nn.Module):
+            return frozenset(CAPABILITIES)
+        self._network = _Function(model)
+        return frozenset(["scores"])
+
+    def read(self, split: Split) -> Dataset:
+        if split not in self._given:
+            raise MutamorphError(f"This step needs `{split}` inputs. Pass them.")
+        data, _, names = self._given[split]
+        if names is None or data.classes is None or max(map(int, data.classes)) >= len(names):
+            return data
+        if data.labels is not None and data.labels.ndim == 1:
+            numbers = np.array([*map(int, data.classes), NO_CLASS])[data.labels]
+            return replace(data, labels=numbers, classes=names)
+        return replace(data, classes=names) if len(names) == len(data.classes) else data
+
+    def load(self) -> Built:
+        if self.config:
+            weights = self.config.weights
+            return load_network(self.config, self.modality, weights, lambda: self.blueprint)
+        return self.build() if self._is_factory else Built(self._network)
+
+    def build(self) -> Built:
+        if self.config:
+            return build_network(self.config, self.modality, self.blueprint)
+        if not self._is_factory or not isinstance(network := self._network(), nn.Module):
+            raise MutamorphError("Training needs a function that returns a new torch.nn.Module.")
+        return Built(network)
+
+    @cached_property
+    def classes(self) -> list[str] | None:
+        """A torch data set numbers its classes as the model that was trained on it does."""
+        names = self._given["test"].classes
+        is_complete = names and not self.listed and len(names) == self.model.width
+        return names if is_complete else super().classes
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """The caller gets the model, the thread count and the random states back as they were."""
+        module = self._network if isinstance(self._network, nn.Module) else nn.Identity()
+        modes = [(layer, layer.training) for layer in module.modules()]
+        learning = [(weights, weights.requires_grad) for weights in module.parameters()]
+        home = next(module.parameters(), torch.empty(0)).device
+        states: Any = random.getstate(), np.random.get_state()
+        try:
+            with torch.random.fork_rng(), cpu_threads(torch.get_num_threads()):
+                yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            module.to(home)
+            for layer, was_training in modes:
+                layer.training = was_training
+            for weights, needed_gradients in learning:
+                weights.requires_grad_(needed_gradients)
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, inputs: Tensor) -> Any:
+        outputs = self.function(inputs)
+        return outputs if isinstance(outputs, Mapping | tuple) else torch.as_tensor(outputs)

@@ -1,0 +1,1 @@
+"""What every other layer speaks of: tasks, data sets, predictors, settings and errors."""

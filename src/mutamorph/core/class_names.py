@@ -1,0 +1,51 @@
+"""Matches class names as people spell them to a model's outputs."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from mutamorph.core.errors import MutamorphError, some
+
+_SYNSET = re.compile(r"^(n\d{8})\s+(.+)")
+
+
+REMEDY = "Set data.classes to a file of class names, one a line, in the model's output order"
+
+
+def short_name(name: str) -> str:
+    """`tench` for `n01440764 tench, Tinca tinca`."""
+    synset = _SYNSET.match(name)
+    return synset[2].partition(",")[0] if synset else name
+
+
+def output_indices(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    """The position in `classes` of each name."""
+    tiers: list[dict[str, set[int]]] = [defaultdict(set) for _ in range(3)]
+    for index, name in enumerate(classes):
+        for tier, spellings in zip(tiers, ([name], [_plain(name)], _aliases(name)), strict=True):
+            for spelling in spellings:
+                tier[spelling].add(index)
+    if not any(name.isdecimal() for name in classes):
+        tiers[2].update({str(index): {index} for index in range(len(classes))})
+    matches = [tiers[0][name] or tiers[1][_plain(name)] or tiers[2][_plain(name)] for name in names]
+    if unclear := [name for name, match in zip(names, matches, strict=True) if len(match) != 1]:
+        raise MutamorphError(
+            f"Classes in the data match none, or several, of the model's: {some(unclear)}. The "
+            f"model's are {some(map(short_name, classes))}. {REMEDY}, or set data.labelled: false."
+        )
+    return np.array([min(match) for match in matches], np.int64)
+
+
+def _plain(name: str) -> str:
+    if name.isdecimal():
+        return str(int(name))
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip(" \"'").casefold()
+
+
+def _aliases(name: str) -> list[str]:
+    synset = _SYNSET.match(name)
+    words = [synset[1], *synset[2].split(",")] if synset else name.split(",")
+    return [_plain(word) for word in words]

@@ -1,0 +1,67 @@
+"""A list of named inputs, with labels if there are any. Importing this loads no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's feature, as the training rows show it. A category is held as its index, or -1."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    mean: float = 0.0
+    std: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    names: np.ndarray
+    """The path within the split, or the position in its file."""
+    items: np.ndarray
+    """uint8 NCHW pixels, image paths, texts, or float64 table rows."""
+    labels: np.ndarray | None = None
+    """In the task's form. Class numbers index `classes`."""
+    classes: list[str] | None = None
+    modality: str = "image"
+    files: list[Path] = field(default_factory=list)
+    """What was read to list the inputs, apart from image paths in `items`."""
+    skipped: list[str] = field(default_factory=list)
+    """Files that lay among the inputs but are none."""
+    columns: tuple[Column, ...] = ()
+    max_side: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, rows: np.ndarray | slice | Sequence[int]) -> Self:
+        index: Any = rows if isinstance(rows, slice | np.ndarray) else np.array(rows, np.intp)
+        labels = None if self.labels is None else self.labels[index]
+        return replace(self, names=self.names[index], items=self.items[index], labels=labels)
+
+    def shard_rows(self, shard: int, shards: int) -> np.ndarray:
+        return np.arange(len(self) * shard // shards, len(self) * (shard + 1) // shards)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return len(self) > 0 and isinstance(self.items[0], Path)
+
+    @property
+    def all_files(self) -> list[Path]:
+        return [*self.files, *(self.items if self.is_on_disk else ())]
+
+
+def objects(values: Sequence[Any]) -> np.ndarray:
+    """A one-dimensional array, whatever the values are."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def positions(count: int) -> np.ndarray:
+    """The names of inputs that share one file."""
+    return np.arange(count).astype(str).astype(object)

@@ -1,0 +1,1 @@
+"""Reads inputs: a table of formats, and a table of modalities."""

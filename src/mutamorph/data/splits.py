@@ -1,0 +1,72 @@
+"""Reads one split of a subject's data. Importing this loads no torch."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.lazy import resolve
+from mutamorph.core.seeding import derive_seed
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.formats.registry import FORMATS
+from mutamorph.data.formats.request import Request
+from mutamorph.data.formats.tabular import with_columns
+from mutamorph.data.settings import DataConfig, DataSpec, Split
+
+
+def read_split(spec: DataSpec, split: Split) -> Dataset:
+    """The labels still index the data's own classes; `Subject.dataset` gives the model's."""
+    dataset = read_part(spec, split)
+    if dataset.modality == "table":
+        described: Split = "train" if spec.data.train else "test"
+        reference = dataset if split == described else read_part(spec, described)
+        dataset = with_columns(dataset, reference)
+    return dataset
+
+
+def locate(data: DataConfig, split: Split) -> Path:
+    """The file or folder that holds a split."""
+    written = getattr(data, split)
+    if written is None:
+        raise MutamorphError(f"data.{split} is not set, and this step needs it. Add it.")
+    path = Path(written).expanduser()
+    if finder := FORMATS[data.format].locate:
+        path = resolve(finder)(path, split)
+    if data.format != "torchvision" and not path.exists():
+        raise MutamorphError(
+            f"data.{split}: '{path}' does not exist. Paths are relative to {Path.cwd()}."
+        )
+    return path
+
+
+def stratified_order(dataset: Dataset, seed: int) -> np.ndarray:
+    """A shuffle of the rows in which every stretch holds the classes in proportion."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(dataset))
+    if dataset.labels is None or dataset.labels.ndim > 1:
+        return order
+    order = order[np.argsort(dataset.labels[order], kind="stable")]
+    _, starts, sizes = np.unique(dataset.labels[order], return_index=True, return_counts=True)
+    offsets = np.repeat(random.random(len(sizes)) - starts, sizes)
+    return order[np.argsort((np.arange(len(order)) + offsets) / np.repeat(sizes, sizes))]
+
+
+def read_part(spec: DataSpec, split: Split) -> Dataset:
+    data = spec.data
+    path = locate(data, split)
+    sharing = [other for other in data.splits if locate(data, other).resolve() == path.resolve()]
+    labelled = data.labelled or sharing != ["test"]
+    dataset = resolve(FORMATS[data.format].read)(Request(path, data, TASKS[spec.task], labelled))
+    limit = data.limit_of(split)
+    if len(sharing) > 1 or (limit or len(dataset)) < len(dataset):
+        order = stratified_order(dataset, derive_seed(spec.seed, "split"))
+        shares = np.cumsum([getattr(data.shares, other) for other in sharing])
+        parts = np.split(order, np.rint(shares[:-1] / shares[-1] * len(order)).astype(int))
+        dataset = dataset.take(np.sort(parts[sharing.index(split)][:limit]))
+    if len(dataset) == 0:
+        raise MutamorphError(f"data.{split}: '{path}' holds no inputs for it. Check the path.")
+    if split == "test" and not data.labelled:
+        dataset = replace(dataset, labels=None)
+    return replace(dataset, modality=data.modality, max_side=spec.max_side)

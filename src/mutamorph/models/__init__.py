@@ -1,0 +1,1 @@
+"""Runs models: a table of sources, one inference loop and one training loop."""

@@ -1,0 +1,68 @@
+"""From pixels to what a model takes. Sources and follow-ups go through the same arithmetic."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mutamorph.core.errors import MutamorphError
+from mutamorph.models.settings import PreprocessConfig
+
+
+def grey(images: Tensor) -> Tensor:
+    """Pillow's luma, byte for byte on uint8."""
+    if images.shape[1] == 1:
+        return images
+    red, green, blue = images.float().split(1, dim=1)
+    # Every partial sum is a whole number under 2**24, so float32 is exact.
+    luma = red.mul(19595).add_(green, alpha=38470).add_(blue, alpha=7471)
+    if images.is_floating_point():
+        return luma / 65536
+    return luma.add_(32768).mul_(2**-16).to(torch.uint8)
+
+
+def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
+    """Takes uint8, or floats in [0, 1], through which gradients then flow."""
+    if config.channels == 1:
+        images = grey(images)
+    values, white = images.float(), 1 if images.is_floating_point() else 255
+    if config.resize:
+        values = _resize(values, config).clamp(0, white)
+    if config.crop:
+        values = _centre_crop(values, config.crop)
+    values = (values / white).expand(-1, config.channels or -1, -1, -1)
+    if config.mean:
+        values = values - _per_channel(config.mean, values, "mean")
+    if config.std:
+        values = values / _per_channel(config.std, values, "std")
+    return values.contiguous()
+
+
+def _resize(values: Tensor, config: PreprocessConfig) -> Tensor:
+    size, sides = config.resize, values.shape[2:]
+    if isinstance(size, int):
+        size = (size * sides[0] // min(sides), size * sides[1] // min(sides))
+    if size == sides:
+        return values
+    if config.interpolation == "nearest":
+        return functional.interpolate(values, size, mode="nearest-exact")
+    return functional.interpolate(
+        values, size, mode=config.interpolation or "bilinear", antialias=True
+    )
+
+
+def _centre_crop(values: Tensor, size: int | tuple[int, int]) -> Tensor:
+    height, width = (size, size) if isinstance(size, int) else size
+    tall, wide = max(0, height - values.shape[2]), max(0, width - values.shape[3])
+    if tall or wide:
+        values = functional.pad(values, (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2))
+    top, left = round((values.shape[2] - height) / 2), round((values.shape[3] - width) / 2)
+    return values[:, :, top : top + height, left : left + width]
+
+
+def _per_channel(numbers: list[float], values: Tensor, key: str) -> Tensor:
+    if len(numbers) not in (1, values.shape[1]):
+        raise MutamorphError(
+            f"preprocess.{key} has {len(numbers)} numbers for {values.shape[1]} channels. Give "
+            "one, or one a channel, or set preprocess.channels."
+        )
+    return values.new_tensor(numbers).view(-1, 1, 1)

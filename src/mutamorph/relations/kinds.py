@@ -1,0 +1,144 @@
+"""The table of relations: each one's parameters, and the function that applies it."""
+
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+from pydantic import Field, JsonValue, PositiveFloat
+
+from mutamorph.core.expectation import Expectation
+from mutamorph.core.settings import CodeRef, Name, Settings, Share
+
+Factor = Annotated[float, Field(ge=0, le=100)]
+OddSize = Literal[3, 5, 7]
+
+
+class Relation(Settings):
+    modality: ClassVar[str | None] = "image"
+    name: Name
+    """Its name in tables. With `kind`, any name."""
+    kind: str | None = None
+    """The built-in relation, to use one twice with other parameters."""
+    expect: Expectation | None = None
+    """How the output should change. Default: not at all."""
+
+
+class Plain(Relation):
+    pass
+
+
+class Rotation(Relation):
+    degrees: float = 3
+    """Anticlockwise, about the centre."""
+
+
+class Enhancement(Relation):
+    factor: Factor = 0.8
+    """1 changes nothing."""
+
+
+class Window(Relation):
+    size: OddSize = 3
+    """The side of the window in pixels."""
+
+
+class Shear(Relation):
+    factor: float = 0.1
+    """Pixels to the left for each row down."""
+
+
+class Translation(Relation):
+    x: int = 1
+    """Pixels to the left."""
+    y: int = 1
+    """Pixels up."""
+
+
+class Scale(Relation):
+    factor: float = Field(default=0.9, ge=0.01, le=100)
+    """Zoom about the centre; below 1 leaves a black border."""
+
+
+class Crop(Relation):
+    share: Share = 0.9
+    """The share of each side that is kept, at a random place, and enlarged again."""
+
+
+class Noise(Relation):
+    sigma: PositiveFloat = 0.02
+    """The Gaussian noise's deviation, as a share of the full range."""
+
+
+class BitDepth(Relation):
+    bits: int = Field(default=5, ge=1, le=8)
+    """The bits that each value keeps."""
+
+
+class Jpeg(Relation):
+    quality: int = Field(default=75, ge=1, le=100)
+    """Pillow's quality setting."""
+
+
+class Fog(Relation):
+    density: Share = 0.3
+    """How far the thickest patch moves towards white."""
+
+
+class TextRule(Relation):
+    modality = "text"
+    share: Share = 0.05
+    """The share of the characters that changes."""
+
+
+class TableRule(Relation):
+    modality = "table"
+    share: Share = 0.05
+    """The share of the columns that changes."""
+
+
+class Custom(Relation):
+    modality = None
+    function: CodeRef
+    """Maps a uint8 NCHW tensor (or a list of texts, or a tensor of rows) to another."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the function."""
+    batched: bool = False
+    """`true` promises that the function is not random and treats each input alone, so that it
+    may get whole batches. Otherwise it gets one input at a time, under that source's seed."""
+
+
+class Kind(NamedTuple):
+    parameters: type[Relation]
+    function: str
+    """It takes a batch, then `seeds` if it is random, and the parameters by name."""
+
+
+KINDS = {
+    "rotation": Kind(Rotation, "mutamorph.relations.warps:rotation"),
+    "brightness": Kind(Enhancement, "mutamorph.relations.pixels:brightness"),
+    "sharpness": Kind(Enhancement, "mutamorph.relations.pixels:sharpness"),
+    "contrast": Kind(Enhancement, "mutamorph.relations.pixels:contrast"),
+    "blur": Kind(Window, "mutamorph.relations.pixels:blur"),
+    "shear": Kind(Shear, "mutamorph.relations.warps:shear"),
+    "translation": Kind(Translation, "mutamorph.relations.warps:translation"),
+    "hflip": Kind(Plain, "mutamorph.relations.warps:hflip"),
+    "vflip": Kind(Plain, "mutamorph.relations.warps:vflip"),
+    "scale": Kind(Scale, "mutamorph.relations.warps:scale"),
+    "crop": Kind(Crop, "mutamorph.relations.warps:crop"),
+    "noise": Kind(Noise, "mutamorph.relations.pixels:noise"),
+    "saturation": Kind(Enhancement, "mutamorph.relations.pixels:saturation"),
+    "bit_depth": Kind(BitDepth, "mutamorph.relations.pixels:bit_depth"),
+    "jpeg": Kind(Jpeg, "mutamorph.relations.pixels:jpeg"),
+    "erosion": Kind(Window, "mutamorph.relations.pixels:erosion"),
+    "dilation": Kind(Window, "mutamorph.relations.pixels:dilation"),
+    "fog": Kind(Fog, "mutamorph.relations.pixels:fog"),
+    "identity": Kind(Plain, "mutamorph.relations.pixels:identity"),
+    "character_shuffle": Kind(TextRule, "mutamorph.relations.text:character_shuffle"),
+    "character_replace": Kind(TextRule, "mutamorph.relations.text:character_replace"),
+    "character_repeat": Kind(TextRule, "mutamorph.relations.text:character_repeat"),
+    "discrete_replace": Kind(TableRule, "mutamorph.relations.table:discrete_replace"),
+    "continuous_modify": Kind(TableRule, "mutamorph.relations.table:continuous_modify"),
+}
+
+
+def builtin(name: str) -> Relation:
+    """A relation with its default parameters."""
+    return KINDS[name].parameters(name=name)

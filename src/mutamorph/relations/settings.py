@@ -1,0 +1,121 @@
+"""Which relations to apply, and how to compose them."""
+
+from math import perm
+from typing import Annotated, Any, Self, Union
+
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    PositiveInt,
+    Tag,
+    model_validator,
+)
+
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.core.settings import Settings
+from mutamorph.data.modalities import MODALITIES
+from mutamorph.relations.kinds import KINDS, Custom, builtin
+
+MOST_COMPOSITES = 200_000
+
+
+def _spelt_out(written: Any) -> Any:
+    if isinstance(written, str):
+        written = {"name": written}
+    if isinstance(written, dict) and not written.get("function"):
+        kind = str(written.get("kind") or written.get("name") or "")
+        if kind not in KINDS:
+            remedy = suggest(kind, KINDS)
+            raise ValueError(f"'{kind}' is no built-in relation, and has no `function`. {remedy}")
+    return written
+
+
+def _class_name(relation: Any) -> str | None:
+    if not isinstance(relation, dict):
+        return type(relation).__name__
+    if relation.get("function"):
+        return Custom.__name__
+    return KINDS[relation.get("kind") or relation["name"]].parameters.__name__
+
+
+CLASSES = {kind.parameters.__name__: kind.parameters for kind in KINDS.values()}
+CLASSES[Custom.__name__] = Custom
+_TAGGED = tuple(Annotated[kind, Tag(name)] for name, kind in CLASSES.items())
+_NO_RELATION = Discriminator(
+    _class_name,
+    custom_error_type="relation",
+    custom_error_message="Input should be a relation's name or a mapping with `name`",
+)
+AnyRelation: Any = Annotated[Union[_TAGGED], _NO_RELATION, BeforeValidator(_spelt_out)]  # noqa: UP007
+
+
+class RelationsConfig(Settings):
+    use: list[AnyRelation] | None = None
+    """Names, or mappings with `name` and parameters. Default: the study's seven for images, and
+    every rule for text or tables."""
+    strength: PositiveInt = 1
+    """Test every ordering of 1 to this many distinct relations."""
+    composites: list[str] | None = None
+    """Test only these, such as `contrast+brightness`, instead of every ordering."""
+    max_side: PositiveInt | None = 512
+    """Larger images shrink to this first. `null` keeps their size."""
+
+    def for_modality(self, modality: str) -> Self:
+        """The same settings with `use` spelt out and narrowed to one kind of input."""
+        if self.use is None:
+            use = list(map(builtin, MODALITIES[modality].default_relations))
+        else:
+            use = [relation for relation in self.use if relation.modality in (modality, None)]
+        if self.use and not use:
+            raise MutamorphError(
+                f"relations.use: none applies to {modality} inputs. Add one, or give the subject "
+                "`relations` of its own."
+            )
+        narrowed = self.model_copy(update={"use": use})
+        narrowed._check_composites()
+        return narrowed
+
+    def singles(self) -> Self:
+        """Each relation alone."""
+        return self.model_copy(update={"strength": 1, "composites": None})
+
+    def without_expectations(self) -> Self:
+        """What decides the follow-ups themselves."""
+        use = [relation.model_copy(update={"expect": None}) for relation in self.use or []]
+        return self.model_copy(update={"use": use})
+
+    @property
+    def names(self) -> list[str]:
+        return [relation.name for relation in self.use or []]
+
+    @property
+    def count(self) -> int:
+        """Follow-ups for each source."""
+        if self.composites is not None:
+            return len(set(self.composites))
+        singles = len(self.names)
+        return sum(perm(singles, k) for k in range(1, min(self.strength, singles) + 1))
+
+    def _check_composites(self) -> None:
+        if self.count > MOST_COMPOSITES:
+            raise MutamorphError(
+                f"relations.strength: {self.strength} over {len(self.names)} relations makes "
+                f"{self.count:,} composites, and the limit is {MOST_COMPOSITES:,}. Lower it, use "
+                "fewer relations, or list `composites`."
+            )
+        for composite in self.composites or []:
+            for step in composite.split("+"):
+                if step not in self.names:
+                    raise MutamorphError(
+                        f"relations.composites: '{step}' is not among `relations.use`. "
+                        + suggest(step, self.names)
+                    )
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        for name in self.names:
+            if self.names.count(name) > 1:
+                raise ValueError(
+                    f"the relation '{name}' is used twice. Give one a new `name` and `kind: {name}`"
+                )
+        return self

@@ -1,0 +1,96 @@
+"""The Parquet files of one shard, written a block of sources at a time. It loads no torch.
+
+The manifest has a row for each source and node. The measurements have a row for each distinct
+follow-up. They keep the manifest's order, so a row's position says which follow-up it is.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from math import prod
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mutamorph.core.files import StrPath
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.relations.grids import Block, Measurements, Repeats, distinct_cells
+from mutamorph.tables import open_table, read_notes, table_writer
+
+_MANIFEST = pa.schema({"source": pa.int32(), "repeats": pa.int32()})
+
+
+def write_manifest(path: StrPath, blocks: Iterable[Repeats], nodes: int) -> None:
+    """`repeats` says how many nodes earlier the same content stands: 0 for a distinct one."""
+    with table_writer(path, _MANIFEST, {"nodes": nodes}, use_dictionary=False) as append:
+        for sources, same_as in blocks:
+            repeats = np.arange(nodes) - same_as
+            append(pa.table([sources.repeat(nodes), repeats.ravel()], schema=_MANIFEST))
+
+
+def read_manifest(path: StrPath) -> Iterator[Repeats]:
+    nodes = read_notes(path)["nodes"]
+    for block in _row_groups(path):
+        repeats = block["repeats"].to_numpy().reshape(-1, nodes)
+        sources = block["source"].to_numpy()[::nodes].astype(np.int64)
+        yield Repeats(sources, np.arange(nodes) - repeats)
+
+
+def count_passes(manifest: StrPath) -> int:
+    return sum(int(distinct_cells(same_as).sum()) for _, same_as in read_manifest(manifest))
+
+
+def write_measurements(
+    path: StrPath, column: str, blocks: Iterable[np.ndarray], notes: dict[str, Any]
+) -> None:
+    """A vector a follow-up is stored flat, with its shape in the notes."""
+    blocks = iter(blocks)
+    first = next(blocks, np.zeros(0, np.float32))
+    schema = pa.schema({column: pa.from_numpy_dtype(first.dtype)})
+    is_float = first.dtype.kind == "f"
+    options = {"use_dictionary": not is_float, "use_byte_stream_split": is_float}
+    with table_writer(path, schema, notes | {"shape": first.shape[1:]}, **options) as append:
+        for values in chain([first] if len(first) else [], blocks):
+            append(pa.table([values.ravel()], schema=schema))
+
+
+def load_measurements(files: Any, predictions: Sequence[StrPath] | None = None) -> Measurements:
+    """From a job's lists `manifests`, `predictions` and `scores`, of which the last may be empty.
+
+    The blocks are read anew at each pass over them.
+    """
+    predictions = predictions or files["predictions"]
+    notes, scores = read_notes(predictions[0]), list(files["scores"])
+    shards = _Shards(list(zip_longest(files["manifests"], predictions, scores)))
+    return Measurements(TASKS[notes["task"]], notes["classes"], shards, bool(scores))
+
+
+@dataclass(frozen=True)
+class _Shards:
+    files: list[tuple[StrPath, StrPath, StrPath | None]]
+
+    def __iter__(self) -> Iterator[Block]:
+        for manifest, *paths in self.files:
+            columns = [(_row_groups(path), read_notes(path)["shape"]) for path in paths if path]
+            for sources, same_as in read_manifest(manifest):
+                count = int(distinct_cells(same_as).sum())
+                values = (
+                    _next_block(groups, count * prod(shape))[0].to_numpy().reshape(-1, *shape)
+                    for groups, shape in columns
+                )
+                yield Block(sources, same_as, *values)
+
+
+def _next_block(groups: Iterator[pa.Table], rows: int) -> pa.Table:
+    """A block starts a row group, but Parquet may have cut it into several."""
+    parts = [next(groups)]
+    while sum(map(len, parts)) < rows:
+        parts.append(next(groups))
+    return pa.concat_tables(parts)
+
+
+def _row_groups(path: StrPath) -> Iterator[pa.Table]:
+    with open_table(path) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, use_threads=False)

@@ -1,0 +1,1 @@
+"""Sets two models side by side on the same follow-ups."""

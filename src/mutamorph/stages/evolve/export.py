@@ -1,0 +1,72 @@
+"""The test set with the new inputs, as files that mutamorph and other tools read."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mutamorph.core.files import StrPath, atomic
+from mutamorph.core.progress import progress
+from mutamorph.data.images import encode_image
+from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.subjects.subject import Subject
+from mutamorph.tables import read_notes, read_table, write_csv
+
+_PROVENANCE = ["origin", "source", "seed_split", "searched_against", "fault", "distance"]
+
+
+def export_augmented(subject: Subject, new_inputs: StrPath, folder: StrPath) -> None:
+    """A folder a class under `images`, for classification. provenance.csv has a row a file."""
+    homes, rows = _class_folders(subject), []
+    with atomic(folder) as scratch:
+        for name, content, label, provenance in progress(_inputs(subject, new_inputs), "exporting"):
+            file = Path("images", homes[int(label)] if homes else "", name)
+            (scratch / file.parent).mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copyfile(content, scratch / file)
+            else:
+                (scratch / file).write_bytes(content)
+            rows.append({"file": file.as_posix(), **_label_cells(subject, label), **provenance})
+        table = pd.DataFrame(rows)
+        columns = [*table.columns.difference(_PROVENANCE, sort=False), *_PROVENANCE]
+        write_csv(scratch / "provenance.csv", table.reindex(columns=columns))
+        if homes:
+            (scratch / "classes.txt").write_text("\n".join(homes) + "\n", encoding="utf-8")
+
+
+def _inputs(
+    subject: Subject, new_inputs: StrPath
+) -> Iterator[tuple[str, Path | bytes, Any, dict[str, Any]]]:
+    """File name, content, label and provenance. A test input without a label is left out."""
+    test, task = subject.dataset("test"), subject.task
+    assert test.labels is not None
+    for row in np.flatnonzero(task.is_labelled(test.labels)):
+        item, label = test.items[row], test.labels[row]
+        content, suffix = (item, item.suffix) if test.is_on_disk else (encode_image(item), ".png")
+        label = np.flatnonzero(label) if task.name == "multilabel" else label
+        yield f"test-{row}{suffix}", content, label, {"origin": "test", "source": test.names[row]}
+    notes = read_notes(new_inputs)
+    for index, new in enumerate(read_table(new_inputs).drop_duplicates("image").itertuples()):
+        fault = Mutant.parse(new.target).describe()
+        values = notes["suite"], new.seed_name, notes["pool"], new.target, fault, new.distance
+        yield f"new-{index}.png", new.image, new.label, dict(zip(_PROVENANCE, values, strict=True))
+
+
+def _class_folders(subject: Subject) -> list[str]:
+    if subject.task.name != "classification":
+        return []
+    names = [
+        re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name)[:100] for name in subject.classes or []
+    ]
+    is_unique = len({name.casefold() for name in names}) == len(names) and all(names)
+    return names if is_unique else [f"{index} {name}" for index, name in enumerate(names)]
+
+
+def _label_cells(subject: Subject, label: Any) -> dict[str, Any]:
+    if subject.task.name != "regression":
+        return {"label": subject.task.describe(label, subject.classes)}
+    return {"label": label[0]} if len(label) == 1 else {f"label{i}": v for i, v in enumerate(label)}

@@ -1,0 +1,149 @@
+"""The one pool of labelled inputs that every search seeds from. It never holds a test input."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import blake2b
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath
+from mutamorph.core.seeding import derive_seed
+from mutamorph.data.batches import in_id_order, read_batches
+from mutamorph.data.settings import Split
+from mutamorph.models.model import Model
+from mutamorph.models.preprocess import grey
+from mutamorph.models.settings import PreprocessConfig
+from mutamorph.stages.evolve.found import Seeds
+from mutamorph.stages.evolve.panel import Oracle, Panel
+from mutamorph.subjects.subject import Subject
+from mutamorph.tables import open_table, read_notes, write_table
+
+logger = logging.getLogger(__name__)
+
+Validity = Callable[[Tensor], np.ndarray]
+Shape = Sequence[int]
+
+_MOST_BYTES = 2**28
+_LEGIBLE_SIDE = 128
+_RANKED_PER_PLACE = 1.5
+
+
+@dataclass(frozen=True)
+class Pool:
+    rows: np.ndarray
+    """The inputs of `split` that every guide of the original gets right."""
+    shortlist: np.ndarray
+    """The most fragile of the valid ones, most fragile first."""
+    split: Split
+    shape: Shape
+    tolerance: float
+    cost: dict[str, float]
+    """The `passes` and CPU `seconds` that the ranker took."""
+
+    def write(self, path: StrPath) -> None:
+        notes = asdict(self)
+        place = {row: place for place, row in enumerate(notes.pop("shortlist").tolist(), 1)}
+        ranks = pa.array([place.get(row) for row in notes.pop("rows").tolist()], pa.int32())
+        write_table(path, pa.table({"row": self.rows, "rank": ranks}), notes)
+
+    @classmethod
+    def read(cls, path: StrPath) -> Self:
+        with open_table(path) as file:
+            table = file.read()
+        shortlist = table.drop_null().sort_by("rank")["row"].to_numpy().copy()
+        return cls(table["row"].to_numpy().copy(), shortlist, **read_notes(path))
+
+
+def choose_pool(
+    subject: Subject,
+    guides: Sequence[Model],
+    fragility: Callable[[Dataset, np.ndarray], Any],
+    is_valid: Validity,
+    *,
+    split: Split,
+    size: int,
+    shortlist: int,
+    tolerance: float | None,
+) -> Pool:
+    """`fragility` is the ranker, which returns `scores` and `passes` for rows of a split."""
+    data, task = subject.dataset(split), subject.task
+    assert data.labels is not None
+    rng = np.random.default_rng(derive_seed(subject.seed, "pool"))
+    rows = rng.permutation(np.flatnonzero(task.is_labelled(data.labels)))
+    shape = _common_shape(data, rows[:32], guides[0].preprocessing)
+    seeds = read_seeds(data, np.sort(rows[: min(size, _MOST_BYTES // int(np.prod(shape)))]), shape)
+    seeds = seeds[~_also_in(subject.inputs("test"), seeds, shape)]
+    with torch.no_grad():
+        if task.name == "regression" and tolerance is None:
+            errors = 1 - Panel(guides, Oracle(task.name, 1)).margins(seeds.images, seeds.labels)
+            tolerance = max(1e-6, float(errors.square().mean().sqrt()))
+        oracle = Oracle(task.name, tolerance or 0.0)
+        margins = Panel(guides, oracle).margins(seeds.images, seeds.labels).numpy()
+    right = margins.min(0) >= 0
+    if not right.any():
+        raise MutamorphError(
+            f"No input of data.{split} can seed the search: it takes one that is not also in "
+            "data.test, and that every guide of the original gets right. Check the data and "
+            "`training`."
+        )
+    # The ranker takes hundreds of passes an input, so it sees only the likeliest.
+    valid = np.flatnonzero(right & is_valid(seeds.images))
+    closest = valid[np.argsort(margins.mean(0)[valid], kind="stable")]
+    ranked = seeds.rows[closest[: int(_RANKED_PER_PLACE * shortlist)]]
+    started = time.process_time()
+    scores, passes = fragility(data, ranked)
+    cost = {"passes": passes, "seconds": time.process_time() - started}
+    logger.info("%d of %d inputs can seed a search; ranking: %s", right.sum(), len(right), cost)
+    fragile = ranked[np.argsort(-scores, kind="stable")[:shortlist]]
+    return Pool(seeds.rows[right], fragile, split, shape, oracle.tolerance, cost)
+
+
+def read_seeds(data: Dataset, rows: np.ndarray, shape: Shape) -> Seeds:
+    assert data.labels is not None
+    chosen = data.take(rows)
+    fitted = ((ids, _fitted(batch, shape)) for ids, batch in read_batches(chosen))
+    images = in_id_order(fitted) if len(rows) else torch.zeros(0, *shape, dtype=torch.uint8)
+    return Seeds(images, torch.from_numpy(data.labels[rows]), rows)
+
+
+def _also_in(test: Dataset, seeds: Seeds, shape: Shape) -> np.ndarray:
+    """Splits of real data share images more often than their owners think."""
+
+    def digests(images: Tensor) -> list[bytes]:
+        return [blake2b(image.tobytes(), digest_size=12).digest() for image in images.cpu().numpy()]
+
+    seen = {digest for _, batch in read_batches(test) for digest in digests(_fitted(batch, shape))}
+    return np.array([digest in seen for digest in digests(seeds.images)], bool)
+
+
+def _common_shape(data: Dataset, rows: np.ndarray, preprocess: PreprocessConfig) -> list[int]:
+    """A typical image's shape, made no larger than the model and a reader need."""
+    shapes = [batch.shape[1:] for ids, batch in read_batches(data, rows) for _ in ids]
+    _, height, width = sorted(shapes, key=lambda shape: shape[1] / shape[2])[len(shapes) // 2]
+    scale = 1.0
+    if resize := preprocess.resize:
+        tall, wide = (resize, resize) if isinstance(resize, int) else resize
+        scale = min(1, max(tall / height, wide / width, _LEGIBLE_SIDE / min(height, width)))
+    return [max(shape[0] for shape in shapes), round(height * scale), round(width * scale)]
+
+
+def _fitted(images: Tensor, shape: Shape) -> Tensor:
+    """The largest centred part with the shape's proportions, resized to it."""
+    channels, height, width = shape
+    if images.shape[2:] != (height, width):
+        tall, wide = images.shape[2:]
+        scale = min(tall / height, wide / width)
+        top, left = int(tall - scale * height) // 2, int(wide - scale * width) // 2
+        part = images[:, :, top : tall - top, left : wide - left].float()
+        part = functional.interpolate(part, (height, width), mode="bilinear", antialias=True)
+        images = part.round().clamp(0, 255).to(torch.uint8)
+    return (grey(images) if channels == 1 else images).expand(-1, channels, -1, -1).contiguous()

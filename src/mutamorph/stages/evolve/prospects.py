@@ -1,0 +1,108 @@
+"""How likely an input is to tell new instances of a mutant from new fault-free ones.
+
+A new instance's margin is taken as normal. Margins are counted in standard deviations between
+instances, so that a mutant whose scores are merely smaller shows no gap.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from mutamorph.stages.evolve.population import Rows
+
+_HARSHNESS = 0.5
+"""Inputs are chosen for a fault this harsh: a range's K rests on values milder than its target."""
+_LEAST_RELIABILITY = 0.1
+_LEAST_VARIANCE = 0.01
+_TRANSFER = 0.5
+"""The share of a gap won against the mutant's guides that its other instances show."""
+_CHANGE_COST = 0.2
+"""The gap that any change loses: mild faults show most on the very images that were trained on."""
+_DRIFT = 0.3
+"""The share of the witnesses' disagreement about a change that adds to an input's variance."""
+
+
+@dataclass
+class Forecast(Rows):
+    """The margins to expect of instances that no search has seen."""
+
+    original: np.ndarray
+    mutant: np.ndarray
+    spread: np.ndarray
+
+    @property
+    def risk(self) -> np.ndarray:
+        """The chance that a fault-free instance is wrong."""
+        return ndtr(-self.original / self.spread)
+
+    @property
+    def exposure(self) -> np.ndarray:
+        """How much likelier a faulty instance is to be wrong."""
+        faulty = self.original + _HARSHNESS * (self.mutant - self.original)
+        return ndtr(-faulty / self.spread) - self.risk
+
+
+class Prospects:
+    """From the guides' margins on a sample of seeds, each of the shape (instances, seeds)."""
+
+    def __init__(self, original: np.ndarray, mutant: np.ndarray) -> None:
+        unit = _usual_spread(original, default=float(original.std()) / 2 or 1.0)
+        self.units = unit, max(_usual_spread(mutant, default=unit), unit / 10)
+        original, mutant = original / unit, mutant / self.units[1]
+        self._original, self._mutant = original, mutant
+        quirks = np.r_[original - original.mean(0), mutant - mutant.mean(0)]
+        variances = _shrunk_variances(quirks, freedom=len(quirks) - 2)
+        spread = np.sqrt(variances * (1 + 1 / len(original)))
+        self.seeds = Forecast(*_shrunk_means(original, mutant), spread)
+        self.quirks = (quirks / (np.linalg.norm(quirks, axis=0) + 1e-9)).T
+        """A unit vector for each seed. Those that the same instances fail point the same way."""
+
+    def of_variants(self, rows: np.ndarray, witnesses: np.ndarray, mutant: np.ndarray) -> Forecast:
+        """For descendants of the seeds `rows`. The witnesses are the last fault-free guides.
+
+        No gradient comes from them, so they show what a change does to new instances.
+        """
+        changes = witnesses / self.units[0] - self._original[-len(witnesses) :, rows]
+        shift, seeds = changes.mean(0), self.seeds[rows]
+        widening = shift - (mutant / self.units[1] - self._mutant[:, rows]).mean(0)
+        return Forecast(
+            seeds.original + shift,
+            seeds.mutant + shift - _TRANSFER * widening + _CHANGE_COST,
+            np.sqrt(seeds.spread**2 + _DRIFT * changes.var(0)),
+        )
+
+
+def _usual_spread(margins: np.ndarray, default: float) -> float:
+    """Between instances. One alone shows none."""
+    spread = np.sqrt(margins.var(0, ddof=1).mean()) if len(margins) > 1 else 0
+    return float(spread or default)
+
+
+def _shrunk_variances(quirks: np.ndarray, freedom: int) -> np.ndarray:
+    """Pulled to their mean of 1, as far as sampling explains how they differ between seeds."""
+    if freedom < 1:
+        return np.ones(quirks.shape[1])
+    variances = np.square(quirks).sum(0) / freedom
+    noise = 2 / (freedom + 2) * np.square(variances).mean()
+    reliability = _reliability(variances, noise)
+    # As in Student's t, a variance that rests on few instances counts as a little larger.
+    widened = (1 + (variances - 1) * reliability) * (1 + 2 * reliability / freedom)
+    return np.maximum(widened, _LEAST_VARIANCE)
+
+
+def _shrunk_means(original: np.ndarray, mutant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The widest gaps of a large sample are partly luck: both means move to their trend line."""
+    right, wrong = original.mean(0), mutant.mean(0)
+    noise = 1 / len(original), 1 / len(mutant)
+    true_variance = max(right.var() - noise[0], 1e-9)
+    slope = np.clip(np.mean((right - right.mean()) * wrong) / true_variance, 0, 2)
+    off_trend = wrong - wrong.mean() - slope * (right - right.mean())
+    by_chance = slope**2 * noise[0] + noise[1]
+    luck = off_trend * (1 - _reliability(off_trend, by_chance)) / by_chance
+    return right + slope * noise[0] * luck, wrong - noise[1] * luck
+
+
+def _reliability(values: np.ndarray, noise: float) -> float:
+    """The share of the values' variance that is real."""
+    return float(np.clip(1 - noise / (values.var() + 1e-9), _LEAST_RELIABILITY, 1))

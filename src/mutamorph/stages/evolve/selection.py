@@ -1,0 +1,58 @@
+"""Which candidates become tests: the most exposing set that fault-free models get right enough."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mutamorph.stages.evolve.prospects import Forecast
+
+_TWIN_COST = 0.5
+"""Twins, such as adjacent video frames, fail together. A share of the best candidates' worth."""
+_TWIN_LIKENESS = 0.9
+_RISK_PRICES = 0.1, 100.0
+_HALVINGS = 8
+
+
+@dataclass
+class Candidates(Forecast):
+    images: np.ndarray
+    row: np.ndarray
+    """The seed's place in the screened sample."""
+
+    @classmethod
+    def of(cls, forecast: Forecast, images: np.ndarray, row: np.ndarray) -> Self:
+        return cls(forecast.original, forecast.mutant, forecast.spread, images, row)
+
+
+def best_set(candidates: Candidates, quirks: np.ndarray, count: int, right: float) -> Candidates:
+    """Bisects for the lowest price of risk at which the set is expected to be `right` enough."""
+    risk, exposure = candidates.risk, candidates.exposure
+
+    def at(price: float) -> np.ndarray:
+        return unlike(exposure - price * risk, candidates.row, quirks, count)
+
+    low, high = _RISK_PRICES
+    for _ in range(_HALVINGS):
+        price = np.sqrt(low * high)
+        low, high = (price, high) if risk[at(price)].mean() > 1 - right else (low, price)
+    return candidates[at(high)]
+
+
+def unlike(worth: np.ndarray, rows: np.ndarray, quirks: np.ndarray, count: int) -> np.ndarray:
+    """Positions of the worthiest candidates, one a seed. `rows` index the seeds' quirks."""
+    left, picked = worth.astype(float), []
+    twin_cost = _TWIN_COST * abs(np.sort(worth)[-count:].mean())
+    for _ in range(min(count, len(np.unique(rows)))):
+        picked.append(best := int(left.argmax()))
+        left -= twin_cost * (quirks @ quirks[rows[best]] > _TWIN_LIKENESS)[rows]
+        left[rows == rows[best]] = -np.inf
+    return np.array(picked, int)
+
+
+def undominated(candidates: Candidates) -> Candidates:
+    """Those that expose more than every safer one of their seed."""
+    order = np.lexsort((candidates.risk, candidates.row))
+    # Exposure spans less than 2, so each seed's values lie above those of the seeds before it.
+    rising = (candidates.exposure + 2.0 * candidates.row)[order]
+    return candidates[order[rising == np.maximum.accumulate(rising)]]

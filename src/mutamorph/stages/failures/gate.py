@@ -1,0 +1,59 @@
+"""The gate's limits on failure rates and accuracy."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from mutamorph.core.gate import DEFAULT, Check, CheckConfig, Checks
+from mutamorph.core.words import count, percent
+from mutamorph.stages.failures.result import Failures
+
+_MOST_LINES = 10
+
+
+def check(found: Failures, limits: CheckConfig) -> Checks:
+    relations, checks = found.relations.frame, []
+    named = {name: x for name, x in limits.failure_limits.items() if name != DEFAULT}
+    for row in relations[relations["relation"].isin(named)].itertuples():
+        checks.append(_rate(row, named[row.relation]))
+    rest = relations[~relations["relation"].isin(named)]
+    if DEFAULT in limits.failure_limits and len(rest):
+        checks += _worst_rates(rest, limits.failure_limits[DEFAULT])
+    limited = relations if DEFAULT in limits.failure_limits else relations.drop(rest.index)
+    if limits.min_accuracy is not None and found.criteria.task.has_classes:
+        checks.append(_accuracy(found, limits.min_accuracy))
+    if checks:
+        checks += found.missing_evidence(limited)
+    return Checks(checks, found.notes["warnings"])
+
+
+def _rate(row: Any, limit: float, among: str = "") -> Check:
+    rate = row.failures / row.tested if row.tested else None
+    measured = (
+        "nothing" if rate is None else f"{percent(rate)} ({row.failures:,} of {row.tested:,})"
+    )
+    what, allowed = f"failure rate under {row.relation}{among}", f"at most {percent(limit)}"
+    return Check(what, measured, allowed, rate is not None and rate <= limit)
+
+
+def _worst_rates(relations: pd.DataFrame, limit: float) -> Iterator[Check]:
+    """The worst relation if all pass, and otherwise those that do not."""
+    rates = (relations["failures"] / relations["tested"]).fillna(-1)
+    ordered = relations.loc[rates.sort_values(ascending=False, kind="stable").index]
+    over = int((rates > limit).sum())
+    for place, row in enumerate(ordered.head(min(max(over, 1), _MOST_LINES)).itertuples()):
+        among = f" (the worst of {len(relations):,})" * (place == 0 and len(relations) > 1)
+        yield _rate(row, limit, among)
+    if over > _MOST_LINES:
+        what = f"failure rates under {count(over - _MOST_LINES, 'more relation')}"
+        yield Check(what, "above the limit", f"at most {percent(limit)}", False)
+
+
+def _accuracy(found: Failures, least: float) -> Check:
+    clean, allowed = found.notes["clean"], f"at least {percent(least)}"
+    what = f"clean {found.criteria.task.metric}"
+    if not clean["labelled"]:
+        return Check(what, "nothing", allowed, False, "It needs labels for the test inputs.")
+    measured = f"{percent(clean['value'])} on {count(clean['labelled'], 'input')}"
+    return Check(what, measured, allowed, clean["value"] >= least)

@@ -1,0 +1,1 @@
+"""The human check: a person's answers beside the validator's verdicts."""

@@ -1,0 +1,7 @@
+"""Where the stage's tables lie."""
+
+from pathlib import Path
+
+
+def load(folder: Path) -> Path:
+    return folder

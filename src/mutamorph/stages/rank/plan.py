@@ -1,0 +1,106 @@
+"""The jobs of ranking: what each reads, and what it costs."""
+
+from typing import Any
+
+from mutamorph.core.errors import MutamorphError
+from mutamorph.data.settings import SPLITS, Split
+from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
+from mutamorph.stages.rank.roles import learning_split, shard_count
+from mutamorph.stages.rank.settings import RankingConfig
+from mutamorph.subjects.plan import SubjectPlan
+
+RESULTS = ("ranking.parquet", "ranking_quality.parquet", "labelling_queue.csv")
+# For time limits: what full PRIMA takes, which `auto` grants only to the smallest models.
+_PASSES = {"auto": 300, "light": 300, "full": 1700}
+
+
+class RankPlan(StagePlan):
+    title = "Ranking"
+    requires = ("scores",)
+
+    def __init__(self, subjects: SubjectPlan, config: RankingConfig) -> None:
+        super().__init__(subjects)
+        self.config = config
+
+    def parts(self, name: str) -> list[Part]:
+        queues = (f"queues/{batch}.csv" for batch in self.config.of(name).batches)
+        return [Part(files_of(name, *RESULTS, "work/rank/curves.parquet", *queues))]
+
+    def needs(self, name: str) -> str | None:
+        """With any other features, even a subject without labels gets a label-free ranking."""
+        is_labelled = any(self.subjects.is_labelled(name, split) for split in SPLITS)
+        if self.config.measuring.features == ["neighbours"] and not is_labelled:
+            return (
+                "Neighbours need labelled inputs. Add some, or more groups to `ranking.features`."
+            )
+        return super().needs(name)
+
+    def ranker_files(self, name: str) -> list[str]:
+        return files_of(name, "ranker/basis", "ranker/ranker.json")
+
+    def learning_features(self, name: str) -> list[str]:
+        return self._features(name, learning_split(self.shared.subjects[name].data.splits))
+
+    def test_features(self, name: str) -> list[str]:
+        return self._features(name, "test")
+
+    def validator(self, name: str) -> list[str]:
+        return self.subjects.validator(name) if self.config.followups else []
+
+    def calibration(self, name: str) -> list[str]:
+        return self.subjects.calibration(name) if self.config.followups else []
+
+    def basis_settings(self, name: str) -> dict[str, Any]:
+        return self._measuring(name) | {"features": self.config.measuring}
+
+    def feature_settings(self, name: str, split: Split, shard: str) -> dict[str, Any]:
+        return self._measuring(name) | {
+            "split": split,
+            "relations": self.shared.relations_of(name),
+            "followups": self.config.followups,
+            "shard": [int(shard), self._shards(name, split)],
+        }
+
+    def ranker_settings(self, name: str) -> dict[str, Any]:
+        return {"ranker": self.config.ranker, "seed": self.shared.seed}
+
+    def rank_settings(self, name: str) -> dict[str, Any]:
+        return self.ranker_settings(name) | {
+            "false_alarm": self.shared.validity_of(name).false_alarm
+        }
+
+    def batch_settings(self, name: str, batch: str) -> dict[str, Any]:
+        if batch not in (batches := self.config.of(name).batches):
+            raise MutamorphError(f"Add '{batch}' to ranking.subjects.{name}.batches.")
+        return self._measuring(name) | {"batch": batches[batch]}
+
+    def basis_minutes(self, name: str) -> float:
+        splits = self.shared.subjects[name].data.splits
+        return self.subjects.minutes(name, 2 * sum(self.subjects.count(name, s) for s in splits))
+
+    def feature_minutes(self, name: str, split: Split = "test") -> float:
+        sources = self.subjects.count(name, split) / self._shards(name, split)
+        passes = (1 + self.config.followups) * _PASSES[self.config.prima.setting]
+        return self.subjects.minutes(name, sources * passes)
+
+    def feature_threads(self, name: str) -> int:
+        return self.subjects.threads(
+            len({*self.learning_features(name), *self.test_features(name)})
+        )
+
+    def megabytes(self, name: str) -> float:
+        splits: set[Split] = {"test", learning_split(self.shared.subjects[name].data.splits)}
+        sources = sum(self.subjects.count(name, split) for split in splits)
+        return 1500 + sources * (1 + self.config.followups) / 100
+
+    def _shards(self, name: str, split: Split) -> int:
+        return shard_count(self.subjects.count(name, split), self.shared.shard_size)
+
+    def _features(self, name: str, split: Split) -> list[str]:
+        return tables_of(
+            name, *(f"work/rank/{split}-{n}" for n in range(self._shards(name, split)))
+        )
+
+    def _measuring(self, name: str) -> dict[str, Any]:
+        mutants = self.config.of(name).mutants
+        return self.subjects.subject_settings(name, *SPLITS) | {"mutants": mutants}

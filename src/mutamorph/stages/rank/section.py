@@ -1,0 +1,148 @@
+"""Which inputs to label first, and how well that order finds the model's mistakes."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mutamorph.report.blocks import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    Block,
+    Chart,
+    Home,
+    Section,
+    Table,
+    Text,
+)
+from mutamorph.tables import read_notes, read_table
+
+_METHODS = {
+    "best": ("Best possible", GREY, ":"),
+    "default": ("Default", BLUE, "-"),
+    "prima": ("PRIMA", ORANGE, "-"),
+    "deepgini": ("DeepGini", RED, "-"),
+    "random": ("Random", GREY, "--"),
+}
+_POOLS = {"sources": "Sources", "followups": "Follow-ups"}
+_HEADINGS = {"rauc_100": "RAUC-100", "rauc_500": "RAUC-500", "rauc_all": "RAUC-all", "apfd": "APFD"}
+_QUEUE_ROWS = 10
+_FEATURES_SHOWN = 12
+
+
+def section(folder: Path, _home: Home) -> Section:
+    notes = read_notes(folder / "ranking.parquet")
+    quality = read_table(folder / "ranking_quality.parquet")
+    curves = read_table(folder / "work" / "rank" / "curves.parquet")
+    is_regression = notes["task"] == "regression"
+    blocks: list[Block] = [Text(_method(notes)), _queue(folder)]
+    if quality["errors"].any():
+        erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
+        blocks += [_found_chart(erring, is_regression), _quality_table(quality)]
+    if notes["importances"]:
+        blocks.append(_importance_chart(notes["importances"]))
+    advice = [f"Label `results/{folder.name}/labelling_queue.csv` from the top."]
+    if notes["unlearnt"]:
+        advice.append(
+            "Give labelled inputs as `data.validation`, some of which the model gets wrong."
+        )
+    return Section("What to label first", _findings(quality, curves, notes), blocks, advice)
+
+
+def _findings(quality: pd.DataFrame, curves: pd.DataFrame, notes: dict[str, Any]) -> list[str]:
+    own = quality[quality["pool"] == "sources"].set_index("method")
+    if own.empty:
+        return ["The inputs are ranked for labelling. Without labels, the order cannot be scored."]
+    inputs, errors = own["inputs"].iloc[0], own["errors"].iloc[0]
+    if not errors:
+        return [f"The model is right on all {inputs:,} ranked inputs, so any order is as good."]
+    curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
+    point = curve[curve["labelled"] >= inputs / 10].iloc[0]
+    found = f"{point['found']:,.0f} of the model's {errors:,.0f} mistakes"
+    if notes["task"] == "regression":
+        found = f"{point['found'] / errors:.0%} of the model's absolute error"
+    areas = ", ".join(
+        f"{_METHODS[method][0]} {area:.3f}" for method, area in own["rauc_all"][::-1].items()
+    )
+    return [
+        f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}.",
+        f"RAUC-all, which is 1 for the best order: {areas}.",
+    ]
+
+
+def _method(notes: dict[str, Any]) -> str:
+    taught = f"The ranker learnt from {notes['learnt_from']:,} labelled inputs."
+    if notes["unlearnt"]:
+        taught = f"The order comes from the label-free score, because {notes['unlearnt']}."
+    sentences = [taught]
+    if notes["halved"]:
+        sentences.append("Half of the labelled test set was set aside for that, and is not ranked.")
+    sentences.append(
+        f"The features ({', '.join(notes['groups'])}) took {notes['passes_per_input']:,.0f} model "
+        "passes an input."
+    )
+    if not notes["prima"]:
+        sentences.append("PRIMA's mutants were not run; `ranking.prima.setting: light` adds them.")
+    elif not notes["model_mutants"]:
+        sentences.append("PRIMA ran its input rules only; its model rules need layers to mutate.")
+    else:
+        sentences.append(f"PRIMA ran in its {notes['prima']} setting.")
+    return " ".join(sentences)
+
+
+def _queue(folder: Path) -> Table:
+    rows = pd.read_csv(
+        folder / "labelling_queue.csv", nrows=_QUEUE_ROWS, dtype=str, keep_default_na=False
+    ).drop(columns=["source", "label"])
+    rows["score"] = rows["score"].astype(float).round(3)
+    if "text" in rows:
+        rows["text"] = rows["text"].str.slice(0, 200)
+    return Table(rows.rename(columns=str.capitalize), "The head of the labelling queue.")
+
+
+def _quality_table(quality: pd.DataFrame) -> Table:
+    rows = pd.DataFrame(
+        {
+            "Pool": quality["pool"].map(_POOLS),
+            "Method": [_METHODS[method][0] for method in quality["method"]],
+            **{heading: quality[name].round(3) for name, heading in _HEADINGS.items()},
+        }
+    )
+    return Table(
+        rows.dropna(axis="columns", how="all"),
+        "RAUC-n is the area under the first n points of the curve, as a share of the best order's.",
+    )
+
+
+def _found_chart(curves: pd.DataFrame, is_regression: bool) -> Chart:
+    pools = [pool for pool in _POOLS if pool in set(curves["pool"])]
+    figure = Figure(figsize=(4 * len(pools), 3.2), layout="constrained")
+    for pool, axes in zip(pools, figure.subplots(1, len(pools), squeeze=False)[0], strict=True):
+        for method, (label, colour, style) in _METHODS.items():
+            curve = curves[(curves["pool"] == pool) & (curves["method"] == method)]
+            if len(curve):
+                order = 3 if method == "default" else 2
+                axes.plot(
+                    "labelled", "found", style, data=curve, c=colour, label=label, zorder=order
+                )
+        found = "Absolute error found" if is_regression else "Mistakes found"
+        axes.set(title=_POOLS[pool], xlabel="Inputs labelled", ylabel=found)
+    figure.axes[0].legend(loc="lower right")
+    return Chart(figure, "What labelling in each order finds. The ranker saw none of these labels.")
+
+
+def _importance_chart(importances: dict[str, float]) -> Chart:
+    groups: Counter[str] = Counter()
+    for name, share in importances.items():
+        groups[name.partition(".")[0]] += share  # type: ignore[assignment]
+    top = pd.Series(importances).nlargest(_FEATURES_SHOWN)[::-1]
+    figure = Figure(figsize=(7, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(top.index, 100 * top.to_numpy(), color=BLUE)
+    axes.set(xlabel="Share of the ranker's evidence (%)")
+    totals = ", ".join(f"{group} {share:.0%}" for group, share in groups.most_common())
+    return Chart(figure, f"The features that the ranker relies on most. By group: {totals}.")

@@ -1,0 +1,164 @@
+"""The report's section on the composite-relation study."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from mutamorph.core.words import clip, count, percent
+from mutamorph.report.blocks import Block, Code, Home, Section, Table, Text
+from mutamorph.stages.study.composites import GAINS
+from mutamorph.stages.study.figures import TITLES, charts
+from mutamorph.tables import read_notes, read_table
+
+_MOST_ROWS, _LONGEST_FRAGMENT = 10, 4000
+
+
+def section(folder: Path, _home: Home) -> Section:
+    study = folder / "study"
+    planned = json.loads((folder / "work" / "study.json").read_text(encoding="utf-8"))
+    figures = dict(charts(study, planned["parts"]))
+    composites = read_table(study / "composites.parquet")
+    result = Section("Composite relations", [])
+
+    def add(chart: str | None, *blocks: Block) -> None:
+        result.blocks += [*([figures[chart]] if chart in figures else []), *blocks]
+
+    if composites["failures"].any():
+        suite = read_table(study / "suite.parquet")
+        result.findings.append(_suite_finding(suite, len(composites)))
+        fragment = (study / "suite.yaml").read_text(encoding="utf-8")
+        add("suite", Code(clip(fragment, _LONGEST_FRAGMENT)))
+        if len(suite) < len(composites):
+            path = f"results/{folder.name}/study/suite.yaml"
+            result.advice.append(f"For a fast gate in CI, test the recommended suite: `{path}`.")
+    else:
+        result.findings.append("No relation failed, so none can be recommended over another.")
+    longer = composites[composites["strength"] > 1]
+    if longer["failures"].any():
+        result.findings.append(_shortest_finding(longer))
+        add(None, _causes(composites))
+    if longer.empty:
+        result.advice.append("Set `relations.strength` to 2 or more to study composites.")
+    elif len(compared := longer.dropna(subset=GAINS)):
+        result.findings.append(_gain_finding(compared))
+    else:
+        add(None, Text("To compare composites with their components, list those too."))
+    add("validity", _strengths(read_table(study / "strengths.parquet")))
+    add("gains")
+    add("overlap")
+    if "order" in figures:
+        add("order", _orderings(read_table(study / "order.parquet")))
+    if "complementarity" in figures:
+        add("complementarity", _correlations(study / "correlations.parquet"))
+    if "augmentation" in figures:
+        _add_augmentation(result, study / "augmentation.parquet")
+        add("augmentation")
+    if "budget" in figures:
+        add("budget", Text(read_notes(study / "budget.parquet")["summary"]))
+    add(None, *map(Text, planned["needs"]))
+    return result
+
+
+def _percent(share: float) -> str:
+    return "" if pd.isna(share) else percent(share)
+
+
+def _number(values: pd.Series, form: str) -> pd.Series:
+    return values.map(lambda value: "" if pd.isna(value) else format(value, form))
+
+
+def _suite_finding(suite: pd.DataFrame, relations: int) -> str:
+    last, size = suite.iloc[-1], f"{len(suite):,} of the {count(relations, 'relation')}"
+    if last[["chosen_on", "held_out_types"]].isna().any():
+        return "Too few sources fail to choose a suite on half of them and check it on the rest."
+    return (
+        f"A suite of {size} finds {last['held_out_types']:.0%} of the fault types on sources that "
+        f"it was not chosen on; a random one finds {last['random_types']:.0%}."
+    )
+
+
+def _shortest_finding(longer: pd.DataFrame) -> str:
+    share = 1 - longer["minimal"].sum() / longer["failures"].sum()
+    return f"{percent(share)} of the composites' failures also occur with fewer of their steps."
+
+
+def _gain_finding(compared: pd.DataFrame) -> str:
+    gain = 100 * compared["dfr_best"].mean()
+    return (
+        f"On average a composite's failure rate is {abs(gain):.2f} points "
+        f"{'above' if gain >= 0 else 'below'} that of its strongest component."
+    )
+
+
+def _causes(composites: pd.DataFrame) -> Table:
+    rows = composites[composites["explained"] > 0].nlargest(_MOST_ROWS, "explained")
+    columns = {
+        "Shortest failing relation": rows["relation"],
+        "Sources": rows["minimal"],
+        "Failures that shorten to it": rows["explained"],
+        "Share": (rows["explained"] / composites["failures"].sum()).map(percent),
+    }
+    caption = "Where to start debugging. `study/shortest.parquet` has a row for every failure."
+    return Table(pd.DataFrame(columns), caption)
+
+
+def _strengths(strengths: pd.DataFrame) -> Table:
+    shares = {"valid_share": "Valid", "failure_rate": "Failure rate"}
+    shares["fault_type_share"] = "Fault types"
+    columns = {"Strength": strengths["strength"], "Relations": strengths["relations"]}
+    columns |= {title: strengths[column].map(_percent) for column, title in shares.items()}
+    known = [gain for gain in GAINS if strengths[gain].notna().any()]
+    columns |= {TITLES[gain]: _number(100 * strengths[gain], "+.2f") for gain in known}
+    caption = "Means over the relations." + " Differences are percentage points." * bool(known)
+    return Table(pd.DataFrame(columns), caption)
+
+
+def _orderings(order: pd.DataFrame) -> Table:
+    rows = order.assign(gap=order["highest_rate"] - order["lowest_rate"]).nlargest(5, "gap")
+    columns = {
+        "Most failing order": rows["most_failing"],
+        "Highest rate": rows["highest_rate"].map(percent),
+        "Least failing order": rows["least_failing"],
+        "Lowest rate": rows["lowest_rate"].map(percent),
+    }
+    return Table(pd.DataFrame(columns), "The sets of components whose order matters most.")
+
+
+def _correlations(path: Path) -> Table:
+    rows, notes = read_table(path), read_notes(path)
+    columns = {
+        "Strength": rows["strength"],
+        "Against": rows["gain"].map(TITLES),
+        "Sets": rows["sets"],
+        "Spearman's rho": _number(rows["spearman"], ".2f"),
+        "p": _number(rows["p_value"], ".2g"),
+    }
+    caption = (
+        f"Does delta M predict the gain? The principal components hold {notes['explained']:.0%} of "
+        f"the variance of {count(notes['features'], 'feature')}. Sets share components, so p "
+        "overstates the evidence."
+    )
+    return Table(pd.DataFrame(columns), caption)
+
+
+def _add_augmentation(result: Section, path: Path) -> None:
+    rows, notes = read_table(path), read_notes(path)
+    columns = {"Training": rows["model"], "Relations": rows["relations"]}
+    if notes["metric"]:
+        columns[f"Clean {notes['metric']}"] = _number(rows["clean"], ".4g")
+    titles = {"failure_rate": "Failure rate", "lowest_draw": "Lowest draw"}
+    titles["highest_draw"] = "Highest draw"
+    columns |= {title: rows[column].map(percent) for column, title in titles.items()}
+    caption = f"Augmented training: one model each, on {count(notes['draws'], 'seeded sample')}."
+    result.blocks.append(Table(pd.DataFrame(columns), caption))
+    hardest = rows[rows["relations"] == rows["relations"].iloc[-1]].set_index("model")
+    plain, best = hardest.loc["plain"], hardest.loc[hardest["failure_rate"].idxmin()]
+    if best["highest_draw"] < plain["lowest_draw"]:
+        clean = f" Clean {notes['metric']} went from {plain['clean']:.4g} to {best['clean']:.4g}."
+        result.advice.append(
+            f"Train with {best.name} augmentation: it cut the failure rate of {best['relations']} "
+            f"relations from {percent(plain['failure_rate'])} to {percent(best['failure_rate'])}."
+            + clean
+            * bool(notes["metric"])
+        )

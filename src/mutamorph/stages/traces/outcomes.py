@@ -1,0 +1,120 @@
+"""How one rule or function fared at each step, and how to say so."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from mutamorph.core.errors import some
+from mutamorph.stages.traces.ports import blocks
+from mutamorph.stages.traces.times import show_time, to_seconds
+from mutamorph.stages.traces.trace import Times, Trace
+from mutamorph.stages.traces.values import join_cells
+
+logger = logging.getLogger(__name__)
+KEPT, UNDECIDED, BROKEN, UNFIT, UNPROVEN = np.arange(5, dtype=np.int8)
+"""Every status from BROKEN on is a violation."""
+_MESSAGES = {
+    UNFIT: "It cannot be evaluated: text or a missing item stands where it needs a number.",
+    UNPROVEN: "It is undecided, and `strict` is set.",
+}
+_STATUS_MESSAGES = pa.array([_MESSAGES.get(np.int8(s), "") for s in range(5)], pa.large_string())
+
+
+@dataclass
+class Outcome:
+    relation: str
+    """A rule's text or a function's name."""
+    origin: str
+    comment: str
+    trace: Trace = field(repr=False)
+    ports: tuple[str, ...]
+    times: Times = field(repr=False)
+    """The trace's steps, and the moments between them at which a timed condition fires."""
+    status: np.ndarray = field(repr=False)
+    fired: int | None
+    """How often the condition held. For a function, 0 if no `assert` was reached, else None."""
+    messages: pa.DictionaryArray | None = field(default=None, repr=False)
+    """What a function said at each step."""
+    unreached: tuple[int, ...] = ()
+    """The lines of a function's `assert` statements that never ran."""
+
+    @cached_property
+    def violations(self) -> int:
+        return int(np.count_nonzero(self.status >= BROKEN))
+
+    @cached_property
+    def undecided(self) -> int:
+        return int(np.count_nonzero(self.status == UNDECIDED))
+
+    @property
+    def verdict(self) -> str:
+        if self.violations:
+            return "broken"
+        if self.fired == 0:
+            return "never fired"
+        return "undecided" if self.undecided else "held"
+
+    def strictly(self) -> "Outcome":
+        """With undecided steps as violations."""
+        return replace(self, status=np.where(self.status == UNDECIDED, UNPROVEN, self.status))
+
+    def doubts(self) -> list[str]:
+        """Why a pass proves less than it seems."""
+        doubts = []
+        if self.unreached:
+            doubts.append(f"it never reached the assert on line {some(self.unreached)}")
+        elif self.fired == 0:
+            cause = "its condition never fired" if self.messages is None else "it has no assert"
+            doubts.append(f"{cause}, so it tested nothing")
+        if self.undecided:
+            first = show_time(self.times[np.argmax(self.status == UNDECIDED)])
+            doubts.append(
+                f"it is undecided at {self.undecided:,} step(s), first at {first}: a port had no "
+                "record yet, or the trace ended too soon"
+            )
+        return doubts
+
+    def warn(self, prefix: str = "") -> None:
+        if doubts := self.doubts():
+            logger.warning(f"{prefix}'{self.relation}' ({self.origin}): {'; '.join(doubts)}.")
+
+    def violation_rows(self) -> Iterator[pa.Table]:
+        for block in blocks(len(self.status)):
+            if len(steps := block.start + np.flatnonzero(self.status[block] >= BROKEN)):
+                yield pa.table({"time": to_seconds(self.times[steps]), **self._details(steps)})
+
+    def interval_rows(self) -> Iterator[pa.Table]:
+        """Consecutive violations, up to the step that ends them, with the values at the first."""
+        all_starts, all_stops = runs(self.status >= BROKEN)
+        for block in blocks(len(all_starts)):
+            starts, stops = all_starts[block], all_stops[block]
+            last = len(self.times) - 1
+            ends = np.where(stops > last, self.trace.end, self.times[np.minimum(stops, last)])
+            spans = {"start": to_seconds(self.times[starts]), "end": to_seconds(ends)}
+            yield pa.table({**spans, "steps": stops - starts, **self._details(starts)})
+
+    def summary(self, most: int = 3) -> str:
+        """A few lines on the violations."""
+        intervals = next(self.interval_rows())[: most + 1].to_pylist()
+        lines = [f"{self.relation} is broken at {self.violations:,} step(s) ({self.origin})"]
+        lines += [
+            f"  at {row['start']:.15g} s: {row['values']:.300}. {row['message']}".rstrip()
+            for row in intervals[:most]
+        ]
+        return "\n".join(lines + ["  ..."] * (len(intervals) > most))
+
+    def _details(self, steps: np.ndarray) -> dict[str, pa.Array]:
+        messages = _STATUS_MESSAGES.take(self.status[steps])
+        if self.messages is not None:
+            messages = join_cells(messages, self.messages.take(steps).dictionary_decode())
+        return {"values": self.trace.describe(self.ports, self.times[steps]), "message": messages}
+
+
+def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of true flags starts, and the position after it."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]

@@ -1,0 +1,36 @@
+"""A subject that a config describes."""
+
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.classes import listed_classes
+from mutamorph.data.settings import Split
+from mutamorph.data.splits import read_split
+from mutamorph.models.networks.blueprint import Built
+from mutamorph.models.networks.sources import build_network, load_network
+from mutamorph.subjects.spec import SubjectSpec
+from mutamorph.subjects.subject import Subject
+
+
+class ConfiguredSubject(Subject):
+    def __init__(self, written: SubjectSpec | dict) -> None:
+        spec = self.spec = SubjectSpec.model_validate(written)
+        super().__init__(
+            task=TASKS[spec.task],
+            seed=spec.seed,
+            splits=spec.data.splits,
+            modality=spec.data.modality,
+            capabilities=spec.model.capabilities,
+            preprocessing=spec.preprocess,
+            outputs=spec.model.outputs,
+            listed=listed_classes(spec.data),
+        )
+
+    def read(self, split: Split) -> Dataset:
+        return read_split(self.spec, split)
+
+    def load(self) -> Built:
+        weights = self.spec.model.weights or self.spec.trained
+        return load_network(self.spec.model, self.modality, weights, lambda: self.blueprint)
+
+    def build(self) -> Built:
+        return build_network(self.spec.model, self.modality, self.blueprint)

@@ -1,0 +1,101 @@
+"""A subject: a model, its task and its data."""
+
+from typing import Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from mutamorph.core.settings import Name, Settings
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.formats.registry import FORMATS
+from mutamorph.data.modalities import MODALITIES
+from mutamorph.data.settings import DataConfig, DataSpec, TaskName
+from mutamorph.models.recipe import TrainingConfig
+from mutamorph.models.settings import ModelConfig, PreprocessConfig
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.subjects.spec import SubjectSpec
+from mutamorph.validity.settings import ValidityConfig
+
+
+class SubjectConfig(Settings):
+    task: TaskName = "classification"
+    """What the model predicts."""
+    data: DataConfig
+    """Its inputs."""
+    model: ModelConfig
+    """The model under test."""
+    preprocess: PreprocessConfig = Field(default_factory=PreprocessConfig)
+    """What happens to an image, scaled to [0, 1], before the model."""
+    training: TrainingConfig | None = None
+    """The recipe. It trains the model if there are no `weights`, and it trains the mutants."""
+    tolerance: float | None = Field(default=None, ge=0)
+    """Regression: a larger change of output is a failure. Default: a tenth of the standard
+    deviation of the outputs on the sources, wild ones left out."""
+    bucket: PositiveFloat | None = None
+    """Regression: the width to which outputs are rounded for fault types. Default: `tolerance`."""
+    relations: RelationsConfig | None = None
+    """Replaces the top-level `relations` for this subject."""
+    validity: ValidityConfig | None = None
+    """Replaces the top-level `validity` for this subject."""
+
+    @property
+    def recipe(self) -> TrainingConfig:
+        return self.training or TrainingConfig()
+
+    @property
+    def is_trained_here(self) -> bool:
+        untrained = self.model.source.kind == "builtin" or not self.model.pretrained
+        return self.model.weights is None and (untrained or self.training is not None)
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        if self.is_trained_here and not self.data.train:
+            raise ValueError(
+                f"{self.model.source} must be trained: add data.train or model.weights"
+            )
+        if self.training and "training" not in self.model.capabilities:
+            raise ValueError(f"{self.model.source} cannot be trained. Remove `training`")
+        if TASKS[self.task].has_classes and (self.tolerance is not None or self.bucket):
+            raise ValueError("`tolerance` and `bucket` need `task: regression`")
+        task = FORMATS[self.data.format].task or self.task
+        if task != self.task and self.data.labelled:
+            raise ValueError(
+                f"{self.data.format} labels need `task: {task}`. Set it, or data.labelled: false"
+            )
+        return self
+
+
+class SubjectsConfig(Settings):
+    """The part of the config that every stage shares."""
+
+    seed: int = Field(default=0, ge=0)
+    """Fixes every random choice."""
+    subjects: dict[Name, SubjectConfig] = Field(default_factory=dict)
+    """Models to test. Each name is a folder under `results/`."""
+    relations: RelationsConfig = Field(default_factory=RelationsConfig)
+    validity: ValidityConfig = Field(default_factory=ValidityConfig)
+    shard_size: PositiveInt = 1000
+    """Sources a job, at most."""
+
+    def relations_of(self, name: str) -> RelationsConfig:
+        subject = self.subjects[name]
+        return (subject.relations or self.relations).for_modality(subject.data.modality)
+
+    def validity_of(self, name: str) -> ValidityConfig:
+        subject = self.subjects[name]
+        if not MODALITIES[subject.data.modality].has_pixels:
+            return ValidityConfig(method="none")
+        return subject.validity or self.validity
+
+    def data_spec(self, name: str) -> DataSpec:
+        subject = self.subjects[name]
+        return DataSpec(
+            data=subject.data.model_copy(update={"classes": None}),
+            task=subject.task,
+            seed=self.seed,
+            max_side=self.relations_of(name).max_side,
+        )
+
+    def subject_spec(self, name: str, trained: str | None = None) -> SubjectSpec:
+        subject = self.subjects[name]
+        fields = dict(self.data_spec(name)) | {"data": subject.data, "trained": trained}
+        return SubjectSpec(**fields, model=subject.model, preprocess=subject.preprocess)
