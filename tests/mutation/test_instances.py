@@ -1,5 +1,7 @@
 """Training, storing and measuring instances of real subjects, for each task and modality."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -147,6 +149,7 @@ def test_training_depends_on_the_test_set_only_if_they_share_their_data(tmp_path
         plans = Plans(Config.model_validate({"subjects": {"s": changed}}), 1, None)
         return plans.mutation.train_settings("s", "original", "judges")["subject"]
 
-    assert spec() == spec(test=str(tmp_path), limit=5, validation=subject["data"]["test"])
+    other = shutil.copy(subject["data"]["test"], tmp_path / "other.npz")
+    assert spec() == spec(test=str(other), limit=5, validation=subject["data"]["test"])
     assert len(template(spec()).dataset("train")) == 96
     assert len(template(spec(test=subject["data"]["train"])).dataset("train")) == 72

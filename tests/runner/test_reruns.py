@@ -62,7 +62,7 @@ def done(tmp_path_factory):
     for part in ("src", "workflow", "scripts", "envs", "config"):
         shutil.copytree(BUNDLE / part, folder / "install" / part)
     shutil.copy(BUNDLE / "Snakefile", folder / "install")
-    toys.save_pictures(folder / "my photos", [f"{n % 3}/{n}.png" for n in range(60)])
+    toys.save_pictures(folder / "my photos", [f"{n}.png" for n in range(60)])
     shutil.copy(toys.__file__, folder / "layers.py")
     (folder / "net.py").write_text("from layers import build\n")
     (folder / "mine.py").write_text("def dim(images):\n    return images // 2\n")
@@ -102,7 +102,7 @@ def test_new_weights_rerun_neither_generation_nor_validation(done):
 @pytest.mark.parametrize(
     ("file", "rules"),
     [
-        ("my photos/1/1.png", ENGINE),
+        ("my photos/1.png", ENGINE),
         ("layers.py", {"predict", "judge"}),
         ("mine.py", ENGINE - {"fit_validator"}),
         ("install/src/mutamorph/relations/warps.py", ENGINE - {"fit_validator"}),

@@ -17,10 +17,11 @@ class HumanCheckPlan(StagePlan):
         super().__init__(subjects)
         self.config = config
         self.validated = [name for name in self.shared.subjects if subjects.validator(name)]
+        # Settled now, because this very run may export a sample.
+        self.sampled = [name for name in self.validated if (SAMPLES / name / "sheet.csv").is_file()]
 
     def parts(self, name: str) -> list[Part]:
-        is_sampled = name in self.validated and (SAMPLES / name / "sheet.csv").is_file()
-        return [Part(tables_of(name, "human_check"))] if is_sampled else []
+        return [Part(tables_of(name, "human_check"))] if name in self.sampled else []
 
     def sheet_files(self, name: str) -> list[str]:
         return [str(SAMPLES / name / file) for file in ("sheet.csv", "key.parquet")]
