@@ -14,11 +14,12 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.table import TASKS
+from mutamorph.models.layers import find_layers
 from mutamorph.models.losses import loss_function
 from mutamorph.models.recipe import LOSSES, TrainingConfig
 from mutamorph.models.training import Examples, fit
 from mutamorph.stages.mutation.faults import mutate_examples, mutate_recipe
-from mutamorph.stages.mutation.layers import find_layers, inject
+from mutamorph.stages.mutation.layers import inject
 from mutamorph.stages.mutation.mutants import (
     ACTIVATIONS,
     INITIALISERS,

@@ -14,8 +14,9 @@ from mutamorph.core.files import StrPath
 from mutamorph.core.predictor import Batch, Stream
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
-from mutamorph.data.batches import device, in_id_order, join, read_batches, take
+from mutamorph.data.batches import cpu_threads, device, in_id_order, join, read_batches, take
 from mutamorph.data.settings import Split
+from mutamorph.models.determinism import deterministic
 from mutamorph.models.inference import infer
 from mutamorph.models.losses import loss_function
 from mutamorph.models.model import Model
@@ -27,17 +28,35 @@ from mutamorph.subjects.subject import Subject, first_inputs
 
 Fetch = Callable[[np.ndarray], Any]
 """From rows of a data set to what the network takes for them, in that order."""
+Draw = Callable[[Examples], Examples]
+"""From all examples, or their features under a frozen backbone, to those of an epoch."""
 _CACHE_BYTES = 2**29
 
 
 def train_subject(subject: Subject, recipe: TrainingConfig, path: StrPath) -> None:
+    save_model(subject, train_model(subject, recipe), path)
+
+
+def train_model(
+    subject: Subject,
+    recipe: TrainingConfig,
+    examples: Callable[[], Examples] | None = None,
+    *,
+    start: Model | None = None,
+    draw: Draw | None = None,
+) -> Model:
+    """Trains a new model, or fine-tunes `start` in place, and makes it the subject's model.
+
+    `examples` replace the training split. They are asked for once the model exists.
+    """
     seed = derive_seed(subject.seed, "model")
-    torch.set_num_threads(recipe.threads)
-    model = subject.model = subject.untrained(seed)
-    examples, validation = examples_of(subject, "train"), validation_for(subject, recipe)
-    if any(train([model], [examples], recipe, [seed], validation)):
+    with cpu_threads(recipe.threads):
+        model = subject.model = start or subject.untrained(seed)
+        own = examples() if examples else examples_of(subject, "train")
+        validation = validation_for(subject, recipe)
+    if any(train([model], [own], recipe, [seed], validation, is_new=start is None, draw=draw)):
         raise MutamorphError("Training diverged. Lower training.learning_rate.")
-    save_model(subject, model, path)
+    return model
 
 
 def examples_of(subject: Subject, split: Split) -> Examples:
@@ -61,22 +80,28 @@ def train(
     recipe: TrainingConfig,
     seeds: Sequence[int],
     validation: Examples | None = None,
+    *,
+    is_new: bool = True,
+    draw: Draw | None = None,
 ) -> list[bool]:
     """Trains models of one architecture, as a stack if there are several. See `fit`."""
     networks, task = [model.network for model in models], models[0].task
     # vmap picks its own memory layout, and refuses to be given one.
     first = models[0] if len(models) == 1 else replace(models[0], channels_last=False)
     forward: Callable[[Tensor], Tensor] = first.scores
-    if isinstance(networks[0], Headed):
-        # The backbone is frozen, so each input passes through it once.
-        forward = networks[0].from_features
-        examples = [as_features(networks[0], own) for own in examples]
-        validation = validation and as_features(networks[0], validation)
-        for network, own in zip(networks, examples, strict=True):
-            features = own.inputs(np.arange(len(own)))
-            cast(Headed, network).standardise(features, None if task.has_classes else own.targets)
-    loss = loss_function(task, recipe)
-    return fit(networks, examples, recipe, loss, seeds, validation, forward)
+    with cpu_threads(recipe.threads), deterministic():
+        if isinstance(networks[0], Headed):
+            # The backbone is frozen, so each input passes through it once.
+            forward = networks[0].from_features
+            examples = [as_features(networks[0], own) for own in examples]
+            validation = validation and as_features(networks[0], validation)
+            # A trained head's weights fit the scale that it has.
+            for network, own in zip(networks, examples, strict=True) if is_new else ():
+                targets = None if task.has_classes else own.targets
+                cast(Headed, network).standardise(own.inputs(np.arange(len(own))), targets)
+        examples = [draw(own) for own in examples] if draw else examples
+        loss = loss_function(task, recipe)
+        return fit(networks, examples, recipe, loss, seeds, validation, forward)
 
 
 def as_features(network: Headed, examples: Examples) -> Examples:

@@ -1,12 +1,11 @@
-"""Finds a network's layers by name, and injects the faults that concern them.
+"""Injects the faults that concern a layer.
 
-Activations are found by watching a forward pass, so it makes no difference whether a model
-writes them as modules, shares one module between layers, or calls functions.
+Activations are swapped as they are called, so it makes no difference whether a model writes them
+as modules, shares one module between layers, or calls functions.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,21 +15,9 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.models.layers import activation_name
 from mutamorph.stages.mutation.mutants import OPERATORS, Mutant
 
-_WEIGHTED = (
-    *(nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d),
-    *(nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d),
-)
-_DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d, nn.AlphaDropout)
-# Softmax is left out: after a layer it is attention or the model's output, not an activation.
-_ACTIVATION_CALLS = frozenset(
-    [
-        *("relu", "relu6", "leaky_relu", "prelu", "rrelu", "elu", "celu", "selu", "gelu", "silu"),
-        *("mish", "softplus", "softsign", "tanh", "hardtanh", "sigmoid", "hardsigmoid"),
-        "hardswish",
-    ]
-)
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "elu": F.elu,
     "selu": F.selu,
@@ -43,48 +30,6 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "exponential": torch.exp,
     "linear": nn.Identity(),
 }
-
-
-@dataclass
-class Layers:
-    """A network's layers by name, in the order in which they run. Frozen ones are left out."""
-
-    weighted: dict[str, Any]
-    activations: dict[str, str]
-    """The first activation after a weighted layer, unless another such layer comes first."""
-    dropout: dict[str, float]
-
-
-def find_layers(network: nn.Module, run: Callable[[], object]) -> Layers:
-    """`run` makes one forward pass of the network."""
-    found = Layers({}, {}, {})
-    waiting: list[str] = []
-
-    def on_layer(name: str, module: Any, *_: Any) -> None:
-        if isinstance(module, _DROPOUT):
-            found.dropout[name] = module.p
-        elif module.weight.requires_grad:
-            found.weighted[name] = module
-            waiting[:] = [name]
-        else:
-            waiting.clear()
-
-    def on_activation(name: str) -> None:
-        if waiting:
-            found.activations[waiting.pop()] = name.replace("hardsigmoid", "hard_sigmoid")
-
-    hooks = [
-        module.register_forward_hook(partial(on_layer, name))
-        for name, module in network.named_modules()
-        if name and isinstance(module, _WEIGHTED + _DROPOUT)
-    ]
-    try:
-        with _Activations(on_activation), torch.no_grad():
-            run()
-    finally:
-        for hook in hooks:
-            hook.remove()
-    return found
 
 
 def inject(network: nn.Module, mutant: Mutant) -> None:
@@ -113,32 +58,30 @@ def inject(network: nn.Module, mutant: Mutant) -> None:
             layer.bias = None
 
 
-class _Activations(TorchFunctionMode):
-    """Reports each activation call. A function that `on_call` returns runs in its place."""
+class _SwappedActivation(TorchFunctionMode):
+    """A function put into `due` runs in place of the next activation."""
 
-    def __init__(self, on_call: Callable[[str], Callable[[Tensor], Tensor] | None]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.on_call = on_call
+        self.due: list[Callable[[Tensor], Tensor]] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "").removesuffix("_")
-        if name in _ACTIVATION_CALLS and (replacement := self.on_call(name)):
-            return replacement(args[0] if args else kwargs["input"])
+        if self.due and activation_name(func):
+            return self.due.pop()(args[0] if args else kwargs["input"])
         return func(*args, **(kwargs or {}))
 
 
 def _swap_activation(
     network: nn.Module, layer: nn.Module, activation: Callable[[Tensor], Tensor]
 ) -> None:
-    due: list[Callable[[Tensor], Tensor]] = []
-    mode = _Activations(lambda _name: due.pop() if due else None)
+    mode = _SwappedActivation()
 
     def start(*_: Any) -> None:
-        due.clear()
+        mode.due.clear()
         mode.__enter__()
 
     network.register_forward_pre_hook(start)
-    layer.register_forward_hook(lambda *_: due.append(activation))
+    layer.register_forward_hook(lambda *_: mode.due.append(activation))
     network.register_forward_hook(lambda *_: mode.__exit__(None, None, None), always_call=True)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from mutamorph.core.errors import MutamorphError, some
 from mutamorph.core.tasks.base import Task
+from mutamorph.models.layers import Layers
 from mutamorph.models.recipe import REGRESSION_LOSSES, TrainingConfig
-from mutamorph.stages.mutation.layers import Layers
 from mutamorph.stages.mutation.mutants import CONTROL, OPERATORS, ORIGINAL, Mutant, Value
 from mutamorph.stages.mutation.search import Plan, Search, Span
 from mutamorph.stages.mutation.settings import MutationConfig, OperatorConfig
@@ -101,7 +101,7 @@ def _eligible_layers(operator: str, facts: Facts) -> list[str]:
     layers, penalties = facts.layers, facts.recipe.penalties
     if operator in ("RCD", "RCW", "RRW"):
         return list(layers.dropout if operator == "RCD" else penalties)
-    biased = {name for name, layer in layers.weighted.items() if layer.bias is not None}
+    biased = {name for name, layer in layers.trainable.items() if layer.bias is not None}
     having: dict[str, Container[str]] = {
         "ACH": layers.activations,
         "ARM": layers.activations,
@@ -114,8 +114,8 @@ def _eligible_layers(operator: str, facts: Facts) -> list[str]:
     }
     return [
         name
-        for name in layers.weighted
-        if name in having.get(operator, layers.weighted) and name not in lacking.get(operator, ())
+        for name in layers.trainable
+        if name in having.get(operator, layers.trainable) and name not in lacking.get(operator, ())
     ]
 
 

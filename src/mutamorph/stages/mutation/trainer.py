@@ -10,12 +10,12 @@ import torch
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
-from mutamorph.data.batches import device
+from mutamorph.data.batches import cpu_threads, device
+from mutamorph.models.layers import find_layers
 from mutamorph.models.model import Model
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.stages.mutation.faults import label_groups, mutate_examples, mutate_recipe
 from mutamorph.stages.mutation.instances import has_diverged, new_instance
-from mutamorph.stages.mutation.layers import find_layers
 from mutamorph.stages.mutation.mutants import OPERATORS, ORIGINAL, Mutant
 from mutamorph.stages.mutation.planning import Facts, check_applies
 from mutamorph.subjects.subject import Subject
@@ -29,7 +29,6 @@ class Trainer:
     """Trains instances of a subject's recipe, with or without a fault."""
 
     def __init__(self, subject: Subject, recipe: TrainingConfig) -> None:
-        torch.set_num_threads(recipe.threads)
         self.subject, self.recipe = subject, recipe
         self.examples = examples_of(subject, "train")
         self.validation = validation_for(subject, recipe)
@@ -58,7 +57,8 @@ class Trainer:
         models: list[Model] = []
         with progress(None, f"{mutant.name} {role}", total=count, unit="instance") as bar:
             while stack := seeds[len(models) :][:together]:
-                fresh = [new_instance(self.subject, mutant, seed) for seed in stack]
+                with cpu_threads(self.recipe.threads):
+                    fresh = [new_instance(self.subject, mutant, seed) for seed in stack]
                 try:
                     self._train(fresh, mutant, stack)
                 except Exception as error:
