@@ -20,6 +20,10 @@ def generated_files() -> dict[Path, str]:
     schema = Config.model_json_schema()
     use = schema["$defs"]["RelationsConfig"]["properties"]["use"]["anyOf"][0]
     use["items"] = {"anyOf": [{"enum": list(KINDS)}, *use["items"]["oneOf"]]}
+    for name in CLASSES.keys() - {Custom.__name__}:
+        fields = schema["$defs"][name]["properties"]
+        for key in fields.keys() - Relation.model_fields.keys():
+            fields[key] = {"anyOf": [fields[key], {"type": "array", "items": fields[key]}]}
     page = "\n".join([_INTRO, *_sections(schema, schema["$defs"], "", set()), *_relations()])
     return {
         Path("workflow/schemas/config.schema.json"): json.dumps(schema, indent=1) + "\n",

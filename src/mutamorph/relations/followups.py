@@ -28,7 +28,8 @@ class Followups:
         self.tree = Tree(config)
         self.seed = seed
         self._transforms = [bind(relation, dataset.columns) for relation in config.use or []]
-        self._relation_seeds = [derive_seed(name) for name in config.names]
+        # By family, so that the levels of a ladder differ in strength alone.
+        self._relation_seeds = [derive_seed(relation.family) for relation in config.use or []]
 
     @classmethod
     def of_test_split(cls, settings: Mapping[str, Any]) -> Self:

@@ -1,24 +1,69 @@
 """The table of relations: each one's parameters, and the function that applies it."""
 
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, JsonValue, PositiveFloat
+from pydantic import Field, JsonValue, PositiveFloat, StringConstraints, model_validator
 
 from mutamorph.core.expectation import Expectation
-from mutamorph.core.settings import CodeRef, Name, Settings, Share
+from mutamorph.core.settings import NAME_PATTERN, CodeRef, Settings, Share
 
 Factor = Annotated[float, Field(ge=0, le=100)]
 OddSize = Literal[3, 5, 7]
 
 
+def family_of(name: str) -> str:
+    return name.partition("@")[0]
+
+
 class Relation(Settings):
     modality: ClassVar[str | None] = "image"
-    name: Name
+    name: Annotated[str, StringConstraints(pattern=rf"^{NAME_PATTERN}(@[1-9][0-9]*)?$")]
     """Its name in tables. With `kind`, any name."""
     kind: str | None = None
     """The built-in relation, to use one twice with other parameters."""
     expect: Expectation | None = None
     """How the output should change. Default: not at all."""
+    levels: dict[str, list[JsonValue]] | None = Field(default=None, exclude=True)
+    """Makes a ladder: the values of an argument, mildest first. A built-in relation also takes
+    the list in place of the parameter's value."""
+    varies: str | None = None
+    """For one level of a ladder, such as `rotation@2`: the parameter that the ladder varies."""
+    optional: bool = False
+    """`true` says that it may not apply, as a change of colour does not to grey images. It is then
+    skipped, where any other relation that changes too few inputs fails the gate."""
+
+    @property
+    def family(self) -> str:
+        """Its ladder's name, or else its own."""
+        return family_of(self.name)
+
+    @property
+    def level(self) -> int:
+        return int(self.name.partition("@")[2] or 1)
+
+    @property
+    def in_ladder(self) -> bool:
+        return self.varies is not None
+
+    @property
+    def value(self) -> Any:
+        """Of the parameter that its ladder varies. None outside a ladder."""
+        return None if self.varies is None else self.parameters[self.varies]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key not in Relation.model_fields}
+
+    @model_validator(mode="after")
+    def _level_is_whole(self) -> Self:
+        if ("@" in self.name) != self.in_ladder:
+            raise ValueError(
+                f"'{self.name}': a ladder names its own levels. Write `name: {self.family}`, and "
+                "give a parameter a list of values"
+            )
+        if self.in_ladder and self.varies not in self.parameters:
+            raise ValueError(f"'{self.name}' has no parameter '{self.varies}' to vary")
+        return self
 
 
 class Plain(Relation):
@@ -103,6 +148,10 @@ class Custom(Relation):
     batched: bool = False
     """`true` promises that the function is not random and treats each input alone, so that it
     may get whole batches. Otherwise it gets one input at a time, under that source's seed."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.arguments
 
 
 class Kind(NamedTuple):

@@ -1,41 +1,52 @@
 """Which relations to apply, and how to compose them."""
 
-from math import perm
+from collections import Counter
+from collections.abc import Callable
 from typing import Annotated, Any, Self, Union
 
 from pydantic import (
-    BeforeValidator,
+    AfterValidator,
     Discriminator,
     PositiveInt,
     Tag,
+    WrapValidator,
     model_validator,
 )
 
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.settings import Settings
 from mutamorph.data.modalities import MODALITIES
-from mutamorph.relations.kinds import KINDS, Custom, builtin
+from mutamorph.relations.kinds import KINDS, Custom, Relation, builtin, family_of
+from mutamorph.relations.ladders import composite_counts, each_level
 
 MOST_COMPOSITES = 200_000
 
 
-def _spelt_out(written: Any) -> Any:
+def _parameters_of(written: dict[str, Any]) -> type[Relation]:
+    if written.get("function"):
+        return Custom
+    kind = str(written.get("kind") or family_of(str(written.get("name") or "")))
+    if kind not in KINDS:
+        remedy = suggest(kind, KINDS)
+        raise ValueError(f"'{kind}' is no built-in relation, and has no `function`. {remedy}")
+    return KINDS[kind].parameters
+
+
+def _class_name(relation: Any) -> str:
+    return (_parameters_of(relation) if isinstance(relation, dict) else type(relation)).__name__
+
+
+def _spelt_out(written: Any, parse: Callable[[Any], Relation]) -> list[Relation]:
+    """One entry at a time, so that an error names the entry as the user counts it."""
     if isinstance(written, str):
         written = {"name": written}
-    if isinstance(written, dict) and not written.get("function"):
-        kind = str(written.get("kind") or written.get("name") or "")
-        if kind not in KINDS:
-            remedy = suggest(kind, KINDS)
-            raise ValueError(f"'{kind}' is no built-in relation, and has no `function`. {remedy}")
-    return written
+    if not isinstance(written, dict):
+        return [parse(written)]
+    return [parse(level) for level in each_level(written, _parameters_of(written))]
 
 
-def _class_name(relation: Any) -> str | None:
-    if not isinstance(relation, dict):
-        return type(relation).__name__
-    if relation.get("function"):
-        return Custom.__name__
-    return KINDS[relation.get("kind") or relation["name"]].parameters.__name__
+def _joined(entries: list[list[Relation]]) -> list[Relation]:
+    return [relation for entry in entries for relation in entry]
 
 
 CLASSES = {kind.parameters.__name__: kind.parameters for kind in KINDS.values()}
@@ -46,15 +57,16 @@ _NO_RELATION = Discriminator(
     custom_error_type="relation",
     custom_error_message="Input should be a relation's name or a mapping with `name`",
 )
-AnyRelation: Any = Annotated[Union[_TAGGED], _NO_RELATION, BeforeValidator(_spelt_out)]  # noqa: UP007
+AnyRelation: Any = Annotated[Union[_TAGGED], _NO_RELATION, WrapValidator(_spelt_out)]  # noqa: UP007
 
 
 class RelationsConfig(Settings):
-    use: list[AnyRelation] | None = None
-    """Names, or mappings with `name` and parameters. Default: the study's seven for images, and
-    every rule for text or tables."""
+    use: Annotated[list[AnyRelation], AfterValidator(_joined)] | None = None
+    """Names, or mappings with `name` and parameters. A list as a parameter makes a ladder of
+    levels. Default: the study's seven for images, and every rule for text or tables."""
     strength: PositiveInt = 1
-    """Test every ordering of 1 to this many distinct relations."""
+    """Test every ordering of 1 to this many distinct relations. Levels of one ladder never
+    compose."""
     composites: list[str] | None = None
     """Test only these, such as `contrast+brightness`, instead of every ordering."""
     max_side: PositiveInt | None = 512
@@ -93,8 +105,7 @@ class RelationsConfig(Settings):
         """Follow-ups for each source."""
         if self.composites is not None:
             return len(set(self.composites))
-        singles = len(self.names)
-        return sum(perm(singles, k) for k in range(1, min(self.strength, singles) + 1))
+        return sum(composite_counts(self.names, self.strength))
 
     def _check_composites(self) -> None:
         if self.count > MOST_COMPOSITES:
@@ -104,17 +115,24 @@ class RelationsConfig(Settings):
                 "fewer relations, or list `composites`."
             )
         for composite in self.composites or []:
-            for step in composite.split("+"):
+            steps = composite.split("+")
+            for step in steps:
                 if step not in self.names:
                     raise MutamorphError(
                         f"relations.composites: '{step}' is not among `relations.use`. "
                         + suggest(step, self.names)
                     )
+            if len(set(map(family_of, steps))) < len(set(steps)):
+                raise MutamorphError(
+                    f"relations.composites: '{composite}' has two levels of one ladder. Keep one."
+                )
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        for name in self.names:
-            if self.names.count(name) > 1:
+        uses = Counter(self.names)
+        for own in self.names:
+            name = family_of(own)
+            if uses[own] > 1 or (own != name and name in uses):
                 raise ValueError(
                     f"the relation '{name}' is used twice. Give one a new `name` and `kind: {name}`"
                 )

@@ -21,7 +21,7 @@ def bind(relation: Relation, columns: Sequence[Column] = ()) -> Transform:
     if isinstance(relation, Custom):
         own = partial(load_object(relation.function), **relation.arguments)
         return partial(apply_custom, relation.name, own, relation.batched)
-    builtin = resolve(KINDS[relation.kind or relation.name].function)
+    builtin = resolve(KINDS[relation.kind or relation.family].function)
     accepted = inspect.signature(builtin).parameters
     options = {key: value for key, value in [*relation, ("columns", columns)] if key in accepted}
     if "seeds" in accepted:

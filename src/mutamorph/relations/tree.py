@@ -1,11 +1,11 @@
 """The composites as a prefix tree. Importing this loads no torch."""
 
 from functools import cached_property
-from itertools import permutations
 
 import numpy as np
 
 from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.relations.kinds import family_of
 from mutamorph.relations.settings import RelationsConfig
 
 NO_CHILD = -1
@@ -21,8 +21,7 @@ class Tree:
         self.relations = config.names
         singles = range(len(self.relations))
         if config.composites is None:
-            lengths = range(1, min(config.strength, len(singles)) + 1)
-            tested = [path for length in lengths for path in permutations(singles, length)]
+            tested = _orderings(list(map(family_of, self.relations)), config.strength)
         else:
             paths = {tuple(map(self.relations.index, c.split("+"))) for c in config.composites}
             tested = sorted(paths, key=lambda path: (len(path), path))
@@ -60,3 +59,19 @@ class Tree:
             sources, found = np.nonzero(needed[:, nodes])
             needed[sources, self.parents[nodes[found]]] = True
         return needed
+
+
+def _orderings(families: list[str], strength: int) -> list[tuple[int, ...]]:
+    """Of 1 to `strength` relations, of which no two share a family."""
+    every: list[tuple[int, ...]] = []
+    longest: list[tuple[int, ...]] = [()]
+    for _ in range(min(strength, len(families))):
+        longest = [
+            (*path, step)
+            for path in longest
+            for used in [{families[earlier] for earlier in path}]
+            for step, family in enumerate(families)
+            if family not in used
+        ]
+        every += longest
+    return every
