@@ -1,7 +1,6 @@
 """Compares the plain and the augmented models on seeded samples of composites and sources."""
 
 from collections.abc import Mapping
-from math import perm
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,8 @@ from mutamorph.core.seeding import derive_seed
 from mutamorph.models.model import Model
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
+from mutamorph.relations.kinds import family_of
+from mutamorph.relations.ladders import composite_counts
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.study.direct import Judging
 from mutamorph.stages.study.saving import save
@@ -31,12 +32,15 @@ def draw_composites(
     names: list[str], config: AugmentationConfig, random: np.random.Generator
 ) -> list[str]:
     """The single relations, then distinct composites, each as likely as any other."""
-    strengths = range(2, min(config.strength, len(names)) + 1)
-    counts = [perm(len(names), strength) for strength in strengths]
+    counts = composite_counts(names, config.strength)[1:]
+    strengths = range(2, len(counts) + 2)
     drawn: dict[str, None] = {}
     while len(drawn) < min(config.composites, sum(counts)):
         strength = random.choice(strengths, p=[count / sum(counts) for count in counts])
-        drawn["+".join(random.choice(names, strength, replace=False))] = None
+        steps = random.choice(names, strength, replace=False)
+        while len(set(map(family_of, steps))) < strength:
+            steps = random.choice(names, strength, replace=False)
+        drawn["+".join(steps)] = None
     return [*names, *drawn]
 
 
