@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 
 from benchmarks import discovery_series
-from benchmarks.discovery_subjects import program_for
-from mutamorph.stages.discover.filtering import confirm
-from mutamorph.stages.discover.reduction import reduce
+from mutamorph.core.usercode import InMemory
 from mutamorph.stages.discover.regression_file import regression_tests
-from mutamorph.stages.discover.search import search
+from mutamorph.stages.discover.settings import ProgramConfig
+from mutamorph.stages.discover.steps import discover
 
 DOMAINS = {
     **dict.fromkeys(["sin", "cos", "tan", "exp", "asinh", "atan"], (-10, 10)),
@@ -63,11 +62,10 @@ def mutants(function: Function) -> Iterator[Function]:
 def score(name: str) -> Score:
     """A mutant is equivalent if it is within 1e-9 of the original on 2,001 points of the domain."""
     original, domain = getattr(discovery_series, name), [DOMAINS[name]]
-    program = program_for(original, domain, points=20_000)
-    candidates, survey = search(program, 0)
-    kept = reduce(confirm(candidates, program, survey.setting, 0), program.box, survey.lengths)
+    found = discover(ProgramConfig(function=InMemory.of(original), domain=domain, points=20_000), 0)
+    kept = found.relations.frame
     tests: dict[str, Any] = {}
-    exec(regression_tests(kept, name, program.arguments, survey.setting), tests)
+    exec(regression_tests(found, name), tests)
 
     def fails(function: Function) -> bool:
         try:

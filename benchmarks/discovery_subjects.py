@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mutamorph.core.usercode import InMemory
 from mutamorph.stages.discover.filtering import confirm
 from mutamorph.stages.discover.program import Program
 from mutamorph.stages.discover.reduction import reduce
@@ -124,13 +125,13 @@ def program_of(name: str, **options: Any) -> Program:
 
 
 def program_for(function: Callable[..., Any], domain: Any, **options: Any) -> Program:
-    return Program(ProgramConfig(function="memory:function", domain=domain, **options), function)
+    return Program(ProgramConfig(function=InMemory.of(function), domain=domain, **options))
 
 
 def discover(program: Program, seed: int = 0) -> list[Relation]:
     """The three phases in one process."""
     candidates, survey = search(program, seed)
-    return reduce(confirm(candidates, program, survey.setting, seed), program.box, survey.lengths)
+    return reduce(confirm(candidates, program, survey.numerics, seed), program.box, survey.lengths)
 
 
 def formulas(program: Program, seed: int = 0) -> list[str]:

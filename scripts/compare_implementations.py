@@ -1,8 +1,11 @@
-"""Checks other implementations of a program against its relations."""
+"""Checks other implementations of a program against its outputs and relations."""
 
 from mutamorph.runner.job import job
-from mutamorph.stages.discover.phases import compare_phase
+from mutamorph.stages.discover.result import Discovery
 from mutamorph.stages.discover.settings import ProgramConfig
+from mutamorph.stages.discover.steps import compare
+from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    compare_phase(ProgramConfig(**settings["program"]), snakemake.input[0], snakemake.output[0])
+    found = Discovery(ResultTable.load(snakemake.input[0]))
+    compare(ProgramConfig(**settings["program"]), found).save(snakemake.output[0])

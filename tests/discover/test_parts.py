@@ -9,15 +9,13 @@ from hypothesis import strategies as st
 
 from benchmarks.discovery_faults import score
 from benchmarks.discovery_subjects import program_for
-from mutamorph.stages.discover.checking import Setting
+from mutamorph.stages.discover.checking import Numerics, counterexample, points_for
 from mutamorph.stages.discover.closure import Closure
-from mutamorph.stages.discover.comparison import compare
 from mutamorph.stages.discover.constants import UNNAMED, recognise
 from mutamorph.stages.discover.implication import is_implied
-from mutamorph.stages.discover.relation import Relation, run_from, source
-from mutamorph.stages.discover.section import readable
+from mutamorph.stages.discover.relation import Relation, readable, run_from, source
 
-SETTING = Setting([[-10, 10]], [], [1.0], 2.2e-16, [0.0])
+NUMERICS = Numerics([[-10, 10]], [], [1.0], 2.2e-16, [0.0])
 
 
 def pair(offset, slope, claim, sense="="):
@@ -60,7 +58,7 @@ def test_z3_chains_an_equality_with_an_inequality():
     even = pair(0, -1, {(0,): -1.0, (1,): 1.0})
     upper = pair(1, 1, {(): -1.0, (0,): -1.0, (1,): 1.0}, "<=")
     lower = pair(1, 1, {(): 1.0, (0,): -1.0, (1,): 1.0}, ">=")
-    box = np.array(SETTING.domain)
+    box = np.array(NUMERICS.domain)
     assert is_implied(lower, [even, upper], box)
     assert not is_implied(lower, [upper], box)
     assert not is_implied(lower, [ODD, upper], box)
@@ -72,7 +70,9 @@ def test_a_relation_survives_storage():
 
 def test_the_counterexample_is_the_simplest():
     def first_failure(function):
-        return compare([ODD], program_for(function, SETTING.domain), SETTING)[0]["counterexample"]
+        program, points = program_for(function, NUMERICS.domain), points_for(NUMERICS, 1, 5000)
+        point, _ = counterexample(ODD.law(), program, NUMERICS, points, 0)
+        return "" if point is None else f"x0 = {point[0]}"
 
     assert first_failure(np.sin) == ""
     assert first_failure(lambda x: x + (2.5 < x < 6)) == "x0 = 3.0"

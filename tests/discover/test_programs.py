@@ -9,7 +9,7 @@ import pytest
 from benchmarks.discovery_subjects import discover, program_for
 from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
-from mutamorph.stages.discover.phases import read_relations, search_phase
+from mutamorph.stages.discover import steps
 from mutamorph.stages.discover.settings import ProgramConfig
 
 LINEAR = {"types": ["2_1_1_1_1"], "points": 2000}
@@ -64,15 +64,15 @@ def search(tmp_path):
     def run(body, **options):
         (tmp_path / "mine.py").write_text("import math, os, random\n" + dedent(body))
         written = {"function": f"{tmp_path}/mine.py:f", "domain": [[0, 10]], "timeout": 0.3}
-        search_phase(ProgramConfig(**written | LINEAR | options), 0, tmp_path / "found.parquet")
-        return read_relations(tmp_path / "found.parquet")
+        found = steps.discover(ProgramConfig(**written | LINEAR | options), 0)
+        return list(found.relations.frame["relation"]), found.notes
 
     return run
 
 
 def test_exceptions_on_part_of_the_domain_are_reported(search):
     relations, notes = search("f = lambda x: math.sqrt(x)", domain=[[-10, 10]])
-    assert relations[0].formula() == "Eq(f(2*x0), sqrt(2)*f(x0))"
+    assert relations[0] == "Eq(f(2*x0), sqrt(2)*f(x0))"
     assert "raises ValueError" in notes["warnings"][0] and "50.0%" in notes["warnings"][0]
 
 
@@ -83,7 +83,7 @@ def test_a_hang_outside_the_domain_confines_the_search(search):
                 pass
             return math.sqrt(x)
     """)
-    assert relations[0].formula() == "Implies(2*x0 <= 10, Eq(f(2*x0), sqrt(2)*f(x0)))"
+    assert relations[0] == "Implies(2*x0 <= 10, Eq(f(2*x0), sqrt(2)*f(x0)))"
     assert "stopped after 0.3 s" in notes["warnings"][0]
 
 

@@ -1,9 +1,14 @@
+"""One run of the workflow, beside the Python call."""
+
 import os
 import subprocess
 import sys
 
-from mutamorph.stages.discover.section import broken_relations
-from tests.workflow import stored_section
+import pandas as pd
+import pytest
+
+import mutamorph
+from tests.workflow import Project, stored_section
 
 SOURCE = """
 import math
@@ -13,24 +18,62 @@ def wave(x):
 
 def faulty(x):
     return math.sin(x) * (1 + 1e-8 * (x > 4))
+
+def line(x):
+    return x
+
+def lawless(x):
+    return math.sin(x * x / 3 + x) + math.cos(2.7 * x + 1) + x / 5
+
+def zero(x):
+    return 0.0
+
+def rooted(x):
+    return math.sqrt(x)
 """
+SMALL = {"domain": [[-10, 10]], "points": 2000, "types": ["2_1_1_1_1"]}
+WAVE = SMALL | {"function": "mine.py:wave", "compare": ["mine.py:faulty", "numpy:sin"]}
+ROOT = SMALL | {"function": "math:sqrt", "compare": "mine.py:rooted"}
+PASSED_UNPROVEN = {
+    "error": SMALL | {"function": "math:erf", "compare": "mine.py:line"},
+    "lawless": SMALL | {"function": "mine.py:lawless", "compare": "mine.py:zero"},
+}
 
 
-def test_from_a_config_to_tests_that_catch_a_fault(project):
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("programs"))
     (project.folder / "mine.py").write_text(SOURCE)
-    program = {"function": "mine.py:wave", "domain": [[-10, 10]], "points": 2000}
-    project.configure(
-        {"programs": {"wave": program | {"compare": ["mine.py:faulty", "numpy:sin"]}}}
-    )
+    return project
+
+
+def test_the_gate_fails_on_other_outputs_although_no_relation_breaks(project):
+    project.configure({"programs": PASSED_UNPROVEN})
+    printed = project.run("check", succeeds=False)
+    assert "2 of 3 conditions not met" in printed
+    assert "relations of mine.py:line: measured 0 of 1 broken" in printed
+    assert "lawless: outputs of mine.py:zero" in printed
+
+
+def test_a_sound_implementation_passes_with_its_warnings_every_time(project):
+    project.configure({"programs": {"root": ROOT}})
+    for _ in range(2):
+        printed = project.run("check")
+        assert "raises ValueError" in printed and "2 conditions met" in printed
+
+
+def test_from_a_config_to_tests_that_catch_a_fault(project, monkeypatch):
+    project.configure({"programs": {"wave": WAVE}})
     project.run("results/wave/counterexamples.parquet", "--cores", 1)
 
     found = project.table("wave/discovered")
     assert list(found["relation"][:2]) == ["Eq(f(-x0), -f(x0))", "Eq(f(x0 + pi), -f(x0))"]
     assert (found["points"] >= 2000).all() and set(found["domain"]) == {"x0 in [-10, 10]"}
-    (breach,) = broken_relations(project.results / "wave")
-    assert breach.startswith("mine.py:faulty breaks") and breach.endswith("at x0 = 5.0.")
     report = stored_section("discover", project.results / "wave")
-    assert breach in report.findings and "f(x0 + pi) = -f(x0)" in report.blocks[0].text
+    breach, agreement = report.findings[-2:]
+    assert breach.startswith("mine.py:faulty") and breach.endswith("at x0 = 5.0.")
+    assert agreement.endswith("keeps every relation.")
+    assert "f(x0 + pi) = -f(x0)" in report.blocks[0].text
 
     def generated_tests(**environment):
         command = [sys.executable, "-m", "pytest", "-q", "test_wave.py"]
@@ -39,3 +82,10 @@ def test_from_a_config_to_tests_that_catch_a_fault(project):
 
     assert f"{len(found)} passed" in generated_tests()
     assert "such as x0 = 5.0" in generated_tests(MUTAMORPH_FUNCTION="mine.py:faulty")
+
+    monkeypatch.chdir(project.folder)
+    called = mutamorph.discover(**WAVE)
+    pd.testing.assert_frame_equal(called.relations, found)
+    pd.testing.assert_frame_equal(called.counterexamples, project.table("wave/counterexamples"))
+    written = called.write_tests(project.folder / "again.py").read_text()
+    assert written == (project.results / "wave/test_wave.py").read_text()

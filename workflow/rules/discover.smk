@@ -1,64 +1,21 @@
-rule search_relations:
-    output:
-        "results/{program}/work/candidates.parquet",
-    log:
-        "logs/{program}/search_relations.log",
-    conda:
-        "../../envs/analysis.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(60),
-    params:
-        settings=settings("search_relations", PLANS.discover.search_settings),
-    message:
-        "{wildcards.program}: searching for relations"
-    script:
-        "../../scripts/search_relations.py"
-
-
-rule filter_relations:
-    input:
-        "results/{program}/work/candidates.parquet",
-    output:
-        "results/{program}/work/confirmed.parquet",
-    log:
-        "logs/{program}/filter_relations.log",
-    conda:
-        "../../envs/analysis.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(60),
-    params:
-        settings=settings("filter_relations", PLANS.discover.filter_settings),
-    message:
-        "{wildcards.program}: testing the candidates on fresh points"
-    script:
-        "../../scripts/filter_relations.py"
-
-
-rule reduce_relations:
-    input:
-        "results/{program}/work/confirmed.parquet",
+rule discover_relations:
     output:
         table="results/{program}/discovered.parquet",
         tests="results/{program}/test_{program}.py",
     log:
-        "logs/{program}/reduce_relations.log",
-    localrule: True
+        "logs/{program}/discover_relations.log",
     conda:
         "../../envs/analysis.yaml"
     threads: 1
     resources:
         mem_mb=growing(1000),
-        runtime=growing(5),
+        runtime=growing(60),
     params:
-        settings=settings("reduce_relations"),
+        settings=settings("discover_relations", PLANS.discover.discover_settings),
     message:
-        "{wildcards.program}: dropping implied relations and writing tests"
+        "{wildcards.program}: finding relations and writing tests"
     script:
-        "../../scripts/reduce_relations.py"
+        "../../scripts/discover_relations.py"
 
 
 rule compare_implementations:

@@ -86,7 +86,7 @@ class Caller:
 
     def _as_numbers(self, result: Any) -> np.ndarray:
         try:
-            values = np.broadcast_to(np.array(result, dtype=complex).ravel(), self.outputs)
+            values = np.array(result, dtype=complex).reshape(self.outputs)
         except OverflowError:
             return np.full(self.outputs, np.inf)
         except (TypeError, ValueError):

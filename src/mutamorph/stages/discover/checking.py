@@ -11,7 +11,7 @@ GUARD_POINTS = 5000
 _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53]) % 1
 
 
-class Setting(NamedTuple):
+class Numerics(NamedTuple):
     domain: Sequence[Sequence[float]]
     integers: Sequence[int]
     floor: Sequence[float]
@@ -67,19 +67,19 @@ def special_points(box: Any, integers: Sequence[int], count: int = 2000) -> np.n
     return np.unique(np.concatenate(groups, axis=1).T, axis=0)
 
 
-def points_for(setting: Setting, sources: int, count: int, shift: Any = 0.25) -> np.ndarray:
+def points_for(numerics: Numerics, sources: int, count: int, shift: Any = 0.25) -> np.ndarray:
     """Special points, then `count` others. A row holds the elements of every source."""
-    size = len(setting.domain)
-    box = list(setting.domain) * sources
-    integers = [index + size * source for source in range(sources) for index in setting.integers]
+    size = len(numerics.domain)
+    box = list(numerics.domain) * sources
+    integers = [index + size * source for source in range(sources) for index in numerics.integers]
     spread = spread_points(box, integers, count, shift)
     if sources == 2:
         # A short dip in a rising function shows only between neighbours.
         first, second = spread[::3, :size], spread[::3, size:]
         rows = np.arange(len(first))[:, None]
         steps = abs(second - first) * (-1) ** rows * 0.5 ** (rows % 15)
-        steps[:, setting.integers] = steps[:, setting.integers].round()
-        second[:] = np.clip(first + steps, *np.array(setting.domain, dtype=float).T)
+        steps[:, numerics.integers] = steps[:, numerics.integers].round()
+        second[:] = np.clip(first + steps, *np.array(numerics.domain, dtype=float).T)
     points = np.concatenate([special_points(box, integers), spread])
     return np.unique(points, axis=0) if len(integers) == len(box) else points
 
@@ -90,7 +90,7 @@ def meet_premises(law: Law, points: np.ndarray) -> np.ndarray:
     return points
 
 
-def errors(law: Law, evaluate: Evaluate, setting: Setting, points: np.ndarray) -> np.ndarray:
+def errors(law: Law, evaluate: Evaluate, numerics: Numerics, points: np.ndarray) -> np.ndarray:
     """Each point's miss over the size of the terms. NaN: a run is undefined; -1: it overflows."""
     with np.errstate(all="ignore"):
         zero = np.zeros(len(points))
@@ -98,40 +98,44 @@ def errors(law: Law, evaluate: Evaluate, setting: Setting, points: np.ndarray) -
         outputs = np.hstack([evaluate(run) for run in inputs])
         total = sum(law.terms(*outputs.T))
         miss = {"=": abs(total), ">=": -total, "<=": total}[law.sense].clip(min=0)
-        sizes = abs(outputs) + np.tile(setting.floor, len(inputs))
+        sizes = abs(outputs) + np.tile(numerics.floor, len(inputs))
         size = sum(map(abs, law.terms(*sizes.T)), zero)
         # Rounding a follow-up moves the output by its slope, which is huge near a pole.
         doubtful = np.flatnonzero(miss > law.tolerance * size)
         if len(doubtful):
             reach = abs(points[doubtful]).max(axis=1, keepdims=True)
-            wobble = np.hstack([_wobble(evaluate, setting, run[doubtful], reach) for run in inputs])
-            widened = sum(map(abs, law.terms(*(sizes[doubtful] + wobble).T)))
+            effect = np.hstack(
+                [_rounding_effect(evaluate, numerics, run[doubtful], reach) for run in inputs]
+            )
+            widened = sum(map(abs, law.terms(*(sizes[doubtful] + effect).T)))
             miss[doubtful] = (miss[doubtful] - (widened - size[doubtful])).clip(min=0)
         relative = np.where(np.isfinite(size), miss / (size + 1e-290), -1)
     return np.where(np.isnan(outputs).any(axis=1), np.nan, relative)
 
 
-def _wobble(evaluate: Evaluate, setting: Setting, run: np.ndarray, reach: Any) -> np.ndarray:
+def _rounding_effect(
+    evaluate: Evaluate, numerics: Numerics, run: np.ndarray, reach: Any
+) -> np.ndarray:
     """How far rounded inputs move the outputs. It looks beside the point, so jumps earn nothing."""
-    total = np.zeros((len(run), len(setting.floor)))
-    for index in sorted(set(range(run.shape[1])) - set(setting.integers)):
-        rounding = setting.precision * (abs(run) + reach) + setting.blur
+    total = np.zeros((len(run), len(numerics.floor)))
+    for index in sorted(set(range(run.shape[1])) - set(numerics.integers)):
+        rounding = numerics.precision * (abs(run) + reach) + numerics.blur
         step = np.eye(run.shape[1])[index] * 4 * rounding
         near, far = (
             np.array([evaluate(run + way), evaluate(run - way)]) for way in (step, 2 * step)
         )
         change = np.nan_to_num(np.fmin(*abs(far - near)), posinf=0)
-        size = np.nan_to_num(np.fmin(*abs(near)), posinf=0) + setting.floor
+        size = np.nan_to_num(np.fmin(*abs(near)), posinf=0) + numerics.floor
         # Only a pole may move the output by much. Anywhere else, that is noise and no excuse.
         near_pole = np.where(change > 0.1 * size, 1e6, 2) * change
-        is_large = size > 30 * np.array(setting.floor)
+        is_large = size > 30 * np.array(numerics.floor)
         total += np.where(is_large, near_pole, np.minimum(2 * change, 1e-3 * size))
     return total
 
 
-def simplest(points: np.ndarray, fails: Evaluate, setting: Setting) -> np.ndarray:
+def simplest(points: np.ndarray, fails: Evaluate, numerics: Numerics) -> np.ndarray:
     """Shrinks failing points to the one with the fewest decimals that lies nearest to 0."""
-    low, high = np.resize(np.array(setting.domain, dtype=float), (points.shape[1], 2)).T
+    low, high = np.resize(np.array(numerics.domain, dtype=float), (points.shape[1], 2)).T
     points = points[np.argsort(abs(points).sum(axis=1), kind="stable")]
     points = np.concatenate([points[:100], points[:: len(points) // 100 + 1]])
     shrunk = np.concatenate([points * share for share in (0, 0.25, 0.5, 0.75, 1)])
@@ -144,31 +148,31 @@ def simplest(points: np.ndarray, fails: Evaluate, setting: Setting) -> np.ndarra
 
 
 def counterexample(
-    law: Law, evaluate: Evaluate, setting: Setting, points: np.ndarray, gaps: int
+    law: Law, evaluate: Evaluate, numerics: Numerics, points: np.ndarray, gaps: int
 ) -> tuple[np.ndarray | None, int]:
     """The simplest failing point and how many fail. Up to `gaps` points may give no number."""
 
     def wrong(some: np.ndarray) -> np.ndarray:
         some = meet_premises(law, some)
-        return some[errors(law, evaluate, setting, some) > law.tolerance]
+        return some[errors(law, evaluate, numerics, some) > law.tolerance]
 
     def undefined(some: np.ndarray) -> np.ndarray:
         some = meet_premises(law, some)
-        return some[~(errors(law, evaluate, setting, some) >= 0)]
+        return some[~(errors(law, evaluate, numerics, some) >= 0)]
 
     points = meet_premises(law, points)
-    found = errors(law, evaluate, setting, points)
+    found = errors(law, evaluate, numerics, points)
     if len(failing := points[found > law.tolerance]):
-        return simplest(failing, wrong, setting), len(failing)
+        return simplest(failing, wrong, numerics), len(failing)
     missing = points[~(found >= 0)]
     if len(missing) <= gaps * 1.02:
         return None, 0
     # Special points come first, and among them the gaps that the original has too.
-    point = missing[-1] if gaps else simplest(missing, undefined, setting)
+    point = missing[-1] if gaps else simplest(missing, undefined, numerics)
     return point, len(missing) - gaps
 
 
-def witness(law: Law, evaluate: Evaluate, point: np.ndarray) -> tuple[str, str]:
+def describe_failure(law: Law, evaluate: Evaluate, point: np.ndarray) -> tuple[str, str]:
     """A point and the outputs of its runs, in words."""
     size = len(point) // law.sources
     names = [f"{'xy'[index // size]}{index % size}" for index in range(len(point))]

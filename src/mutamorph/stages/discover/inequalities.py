@@ -34,7 +34,7 @@ def orderings(solver: Solver, input_mode: int, sense: str, degree: int) -> Itera
             continue
         claim = {(output,) * degree: -1.0, (width + output,) * degree: 1.0}
         relation = _ordering(size, width, group, input_mode, claim, sense)
-        exactly = 10 * solver.survey.setting.precision
+        exactly = 10 * solver.survey.numerics.precision
         found = solver.screen(relation, exactly) if sense == "=" else _if_strict(solver, relation)
         if found:
             yield found
@@ -117,7 +117,7 @@ def tightest(solver: Solver, relation: Relation, *, may_touch: bool) -> Relation
 
     The bound must be met on a whole stretch, unless `may_touch` allows a single point.
     """
-    program, setting = solver.program, solver.survey.setting
+    program, numerics = solver.program, solver.survey.numerics
     sign = 1 if relation.sense == ">=" else -1
     law = relation.law()
 
@@ -135,7 +135,7 @@ def tightest(solver: Solver, relation: Relation, *, may_touch: bool) -> Relation
     points, parts = points[defined], parts[:, defined]
     values = parts.sum(axis=0)
     least, best, spread = values.min(), points[values.argmin()], np.ptp(values)
-    slack = solver.rounding * (abs(parts[:, values.argmin()]).sum() + max(setting.floor))
+    slack = solver.rounding * (abs(parts[:, values.argmin()]).sum() + max(numerics.floor))
     if spread <= 100 * slack or least < parts.min(axis=1).sum() + 0.05 * spread:
         return None
     box = np.tile(program.box, (relation.sources, 1))
@@ -153,7 +153,7 @@ def tightest(solver: Solver, relation: Relation, *, may_touch: bool) -> Relation
     if bound.cost > _SIMPLE_BOUND:
         return None
     wider = program.box + np.outer(np.ptp(program.box, axis=1), [-1, 1])
-    outside = meet_premises(law, points_for(setting._replace(domain=wider), relation.sources, 500))
+    outside = meet_premises(law, points_for(numerics._replace(domain=wider), relation.sources, 500))
     parts = terms(outside)
     if (parts.sum(axis=0) < bound.value - slack - solver.rounding * abs(parts).sum(axis=0)).any():
         return None

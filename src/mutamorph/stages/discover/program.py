@@ -1,6 +1,5 @@
 """The user's function with its domain: how it is called, and where it fails."""
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
@@ -11,18 +10,12 @@ from mutamorph.core.usercode import describe, load_object
 from mutamorph.stages.discover.calling import Caller
 from mutamorph.stages.discover.checking import spread_points
 from mutamorph.stages.discover.settings import MOST_ELEMENTS, ProgramConfig
-from mutamorph.stages.discover.watchdog import Pulse
+from mutamorph.stages.discover.watchdog import CallMonitor
 
 
 class Program(Caller):
-    def __init__(
-        self,
-        config: ProgramConfig,
-        function: Callable[..., Any] | None = None,
-        pulse: Pulse | None = None,
-    ) -> None:
-        """`function` stands in for the one that the config names."""
-        function = function or load_object(config.function)
+    def __init__(self, config: ProgramConfig, monitor: CallMonitor | None = None) -> None:
+        function = load_object(config.function)
         if not callable(function):
             raise MutamorphError(f"{config.function} is not a function. Name one.")
         super().__init__(function, [], config.integers, 1)
@@ -32,8 +25,8 @@ class Program(Caller):
         self.reals = [index for index in range(self.size) if index not in self.integers]
         self.confined = config.stay_inside
         self.calls = 0
-        self.pulse = pulse or Pulse()
-        self.position = self.pulse.position
+        self.monitor = monitor or CallMonitor()
+        self.position = self.monitor.position
         probes = spread_points(self.box, self.integers, 200)
         self._learn_signature(probes)
         if not np.array_equal(self(probes[:20]), self(probes[:20]), equal_nan=True):
@@ -58,7 +51,7 @@ class Program(Caller):
 
     def call_batch(self, points: np.ndarray) -> np.ndarray:
         self.calls += len(points)
-        with self.pulse.calling(points):
+        with self.monitor.calling(points):
             return super().call_batch(points)
 
     def at(self, points: np.ndarray) -> np.ndarray:
@@ -88,7 +81,7 @@ class Program(Caller):
         problems = []
         for arguments in [given] if given else [[1] * self.size, [self.size]]:
             self.arguments, self.last_error = arguments, None
-            with self.pulse.calling(probes), np.errstate(all="ignore"):
+            with self.monitor.calling(probes), np.errstate(all="ignore"):
                 results = self.call_each(probes)
             if counts := [count for count in map(_count_numbers, results) if count]:
                 self.outputs = max(counts)

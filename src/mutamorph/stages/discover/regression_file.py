@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mutamorph.stages.discover import calling, checking
-from mutamorph.stages.discover.checking import Setting
 from mutamorph.stages.discover.relation import Polynomial, Relation, symbols
+from mutamorph.stages.discover.result import Discovery
 
 _HEAD = '''"""Metamorphic relations that mutamorph found. They are tested, not proved.
 
@@ -26,7 +26,7 @@ import pytest
 
 FUNCTION = os.environ.get("MUTAMORPH_FUNCTION", {function!r})
 ARGUMENTS = {arguments!r}
-SETTING = {setting!r}
+NUMERICS = {numerics!r}
 
 # Where each premise is at least 0, the sum of the terms compares to 0 as `sense` says. The
 # tolerance is relative to the terms' size. `gaps` counts test points with no finite output.
@@ -47,8 +47,8 @@ def program():
         names = vars(importlib.import_module(home))
     first, *rest = name.split(".")
     function = reduce(getattr, rest, names[first])
-    caller = Caller(function, ARGUMENTS, SETTING["integers"], len(SETTING["floor"]))
-    caller.try_arrays(spread_points(SETTING["domain"], SETTING["integers"], 67))
+    caller = Caller(function, ARGUMENTS, NUMERICS["integers"], len(NUMERICS["floor"]))
+    caller.try_arrays(spread_points(NUMERICS["domain"], NUMERICS["integers"], 67))
     return caller
 
 
@@ -56,11 +56,11 @@ def program():
 def test_relation(program, formula):
     fields = dict(RELATIONS[formula])
     gaps = fields.pop("gaps")
-    law, setting = Law(**fields), Setting(**SETTING)
-    points = points_for(setting, law.sources, GUARD_POINTS)
-    point, failures = counterexample(law, program, setting, points, gaps)
+    law, numerics = Law(**fields), Numerics(**NUMERICS)
+    points = points_for(numerics, law.sources, GUARD_POINTS)
+    point, failures = counterexample(law, program, numerics, points, gaps)
     if point is not None:
-        place, observed = witness(law, program, point)
+        place, observed = describe_failure(law, program, point)
         message = f"{{formula}} fails on {{failures}} points, such as {{place}}: {{observed}}"
         pytest.fail(message, pytrace=False)
 
@@ -69,15 +69,14 @@ def test_relation(program, formula):
 '''
 
 
-def regression_tests(
-    relations: list[Relation], function: str, arguments: list[int], setting: Setting
-) -> str:
+def regression_tests(found: Discovery, function: str) -> str:
+    relations = map(Relation.from_json, found.relations.frame["coefficients"])
     parts = [_split(inspect.getsource(module)) for module in (calling, checking)]
     head = _HEAD.format(
         imports="\n".join(sorted({line for imports, _ in parts for line in imports})),
         function=function,
-        arguments=arguments,
-        setting=setting._asdict(),
+        arguments=found.notes["arguments"],
+        numerics=found.notes["setting"],
         relations="".join(map(_entry, relations)),
     )
     return "\n\n".join([head, *(body for _, body in parts)])

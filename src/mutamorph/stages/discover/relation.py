@@ -223,3 +223,17 @@ def _condition(premise: Polynomial, first: int, values: Sequence[Any]) -> str:
     if premise[max(premise)] > 0:
         return _comparison(premise, first, ">=", values)
     return _comparison({term: -weight for term, weight in premise.items()}, first, "<=", values)
+
+
+def readable(formula: str) -> str:
+    """SymPy's notation as people write it: `if y0 >= x0 then f(y0) = f(x0)`."""
+    for name, template in {"Implies(": "if {} then {}", "Eq(": "{} = {}"}.items():
+        if formula.startswith(name):
+            inner = formula[len(name) : -1]
+            comma = next(
+                index
+                for index, letter in enumerate(inner)
+                if letter == "," and inner.count("(", 0, index) == inner.count(")", 0, index)
+            )
+            return template.format(readable(inner[:comma]), readable(inner[comma + 2 :]))
+    return formula.replace("**", "^").replace(" & ", " and ")

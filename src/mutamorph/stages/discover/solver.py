@@ -35,7 +35,7 @@ class Solver:
         """The residual, as a share of the outputs' spread, below which a relation may hold."""
         self.rounding = max(1e-12, 10 * survey.noise)
         """The error of a relation that holds exactly."""
-        self.screen_points = cache(lambda sources: points_for(survey.setting, sources, 1000))
+        self.screen_points = cache(lambda sources: points_for(survey.numerics, sources, 1000))
         self._source_outputs: dict[bytes, np.ndarray] = {}
         self._own_leads = self._leads_within_a_run()
         self._rank = len(self.basis(1, 1)) - 1
@@ -126,9 +126,9 @@ class Solver:
         """Relations in the window, each with the largest tolerance that it may be given."""
         survey, width = self.survey, self.program.outputs
         values = self.outputs(runs, window)
-        floor = np.tile(survey.setting.floor, len(runs))
+        floor = np.tile(survey.numerics.floor, len(runs))
         distance = (abs(window).max(axis=1) / survey.lengths).max()
-        noise = max(survey.noise, survey.setting.precision * min(distance, 1e4) / 2)
+        noise = max(survey.noise, survey.numerics.precision * min(distance, 1e4) / 2)
         for support, residual, gap in self.dependences(values, degree):
             try:
                 claim, cost = algebra.fit(values, support, floor, noise, width * (len(runs) - 1))
@@ -148,11 +148,11 @@ class Solver:
         """The relation with its tolerance, if its error stays within `allowed` on the domain."""
         everywhere = self.screen_points(relation.sources)
         law = relation.law()._replace(tolerance=self.rounding / 10)
-        setting, program = self.survey.setting, self.program
+        numerics, program = self.survey.numerics, self.program
         points = meet_premises(law, everywhere)
-        if len(points) < 8 or (errors(law, program, setting, points[-60:]) > allowed).any():
+        if len(points) < 8 or (errors(law, program, numerics, points[-60:]) > allowed).any():
             return None
-        found = errors(law, program, setting, points)
+        found = errors(law, program, numerics, points)
         if (found > allowed).any() or self._fails_at_jumps(relation, allowed):
             return None
         if np.isnan(found).any() and relation.input_mode == 1 and not relation.premises:
@@ -168,7 +168,7 @@ class Solver:
             return None
         if (worst := np.nanmax(found)) > self.rounding:
             # A series is no better far from 0. A law that is belongs to the function's asymptote.
-            further = errors(law, program, setting, 8 * points[-200:])
+            further = errors(law, program, numerics, 8 * points[-200:])
             if 0 <= 20 * np.nan_to_num(further, nan=-1).max() < worst:
                 return None
         tolerance = max(self.rounding, 4 * worst)
@@ -186,7 +186,7 @@ class Solver:
             return self.program(np.array([[recognise(item, error).value] for item in inputs.flat]))
 
         law = relation.law()._replace(tolerance=np.inf)
-        return (errors(law, without_rounding, self.survey.setting, jumps) > allowed).mean() > 0.5
+        return (errors(law, without_rounding, self.survey.numerics, jumps) > allowed).mean() > 0.5
 
     def _stay_inside(self, relation: Relation, points: np.ndarray) -> list[Polynomial]:
         """The premises that keep every follow-up in the domain."""

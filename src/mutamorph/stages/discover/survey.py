@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mutamorph.stages.discover.checking import Setting, spread_points
+from mutamorph.stages.discover.checking import Numerics, spread_points
 from mutamorph.stages.discover.constants import recognise
 from mutamorph.stages.discover.program import Program
 
@@ -14,7 +14,7 @@ _GRID = 4096
 
 @dataclass
 class Survey:
-    setting: Setting
+    numerics: Numerics
     lengths: np.ndarray
     """For each element, the distance over which the program bends."""
     units: np.ndarray
@@ -56,9 +56,9 @@ def survey(program: Program) -> Survey:
     units = np.where((lengths > 0.15) & (lengths < 30), 1, 10 ** np.round(np.log10(lengths / 2)))
     units[program.integers] = 1
     blur = (noise * lengths).tolist()
-    setting = Setting(program.config.domain, program.integers, floor.tolist(), precision, blur)
+    numerics = Numerics(program.config.domain, program.integers, floor.tolist(), precision, blur)
     windows = _windows(program, home, lengths) + busy
-    return Survey(setting, lengths, units, noise, max_error, windows, _jumps(program, windows[0]))
+    return Survey(numerics, lengths, units, noise, max_error, windows, _jumps(program, windows[0]))
 
 
 def _typical_size(values: np.ndarray) -> np.ndarray:

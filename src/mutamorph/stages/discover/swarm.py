@@ -21,7 +21,9 @@ class Candidate(NamedTuple):
     cost: float
 
 
-def fly(program: Program, kind: Kind, config: SwarmConfig, rng: np.random.Generator) -> Candidate:
+def run_swarm(
+    program: Program, kind: Kind, config: SwarmConfig, rng: np.random.Generator
+) -> Candidate:
     """One swarm, with every particle's calls made in one batch."""
     input_basis = monomials(program.size, kind.input_degree)
     output_basis = monomials(kind.runs * program.outputs, kind.degree)

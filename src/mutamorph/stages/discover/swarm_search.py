@@ -10,14 +10,14 @@ from mutamorph.stages.discover.inequalities import tightest
 from mutamorph.stages.discover.polish import Probe
 from mutamorph.stages.discover.relation import OPPOSITE, Kind, Relation, monomials, run_from, source
 from mutamorph.stages.discover.solver import Solver
-from mutamorph.stages.discover.swarm import Candidate, fly
+from mutamorph.stages.discover.swarm import Candidate, run_swarm
 
 
 def search_by_swarm(findings: Findings, kind: Kind, seed: int) -> None:
     program = findings.solver.program
     for number in range(program.config.swarm.runs):
         rng = np.random.default_rng(derive_seed(seed, "swarm", *kind, number))
-        candidate = fly(program, kind, program.config.swarm, rng)
+        candidate = run_swarm(program, kind, program.config.swarm, rng)
         if kind.input_mode == 1 and kind.sense == "=":
             _add_equality(findings, kind, candidate)
         elif relation := _inequality(findings.solver, kind, candidate):

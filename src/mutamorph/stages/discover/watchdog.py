@@ -18,7 +18,7 @@ from mutamorph.stages.discover.settings import MOST_ELEMENTS
 Result = TypeVar("Result")
 
 
-class Pulse:
+class CallMonitor:
     """Memory shared with the parent: which call is running."""
 
     def __init__(self) -> None:
@@ -51,24 +51,24 @@ class Stopped(Exception):
         self.points = points
 
 
-def supervise(work: Callable[[Pulse], Result], timeout: float) -> Result:
-    pulse = Pulse()
+def supervise(work: Callable[[CallMonitor], Result], timeout: float) -> Result:
+    monitor = CallMonitor()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_report, args=(work, pulse, sender))
+    child = context.Process(target=_report, args=(work, monitor, sender))
     child.start()
     sender.close()
     try:
         state, since = None, time.monotonic()
         while not receiver.poll(min(0.1, timeout / 4)):
-            if state != (state := pulse.position.tolist()) or not state[2]:
+            if state != (state := monitor.position.tolist()) or not state[2]:
                 since = time.monotonic()
             elif time.monotonic() - since > timeout:
-                raise Stopped(f"was stopped after {timeout:g} s (`timeout`)", pulse.points())
+                raise Stopped(f"was stopped after {timeout:g} s (`timeout`)", monitor.points())
         succeeded, result = receiver.recv()
     except EOFError:
         child.join()
-        raise Stopped(f"crashed (exit code {child.exitcode})", pulse.points()) from None
+        raise Stopped(f"crashed (exit code {child.exitcode})", monitor.points()) from None
     finally:
         child.kill()
         child.join()
@@ -78,9 +78,9 @@ def supervise(work: Callable[[Pulse], Result], timeout: float) -> Result:
     return result
 
 
-def _report(work: Callable[[Pulse], Any], pulse: Pulse, sender: Connection) -> None:
+def _report(work: Callable[[CallMonitor], Any], monitor: CallMonitor, sender: Connection) -> None:
     try:
-        sender.send((True, work(pulse)))
+        sender.send((True, work(monitor)))
     except MutamorphError as error:
         sender.send((False, error))
     except Exception as error:
