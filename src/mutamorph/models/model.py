@@ -115,7 +115,7 @@ class Model:
         with torch.no_grad():
             prepared = self.prepare(sample)
             model, answers = self, self.outputs(prepared)
-            if self.modality == "image":
+            if getattr(prepared, "ndim", 0) == 4:
                 # A network that calls `view` on its feature maps refuses this faster layout.
                 with suppress(MutamorphError):
                     candidate = replace(self, channels_last=True)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.usercode import load_object
 from mutamorph.models.settings import PreprocessConfig
 
 
@@ -24,6 +25,8 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
     """Takes uint8, or floats in [0, 1], through which gradients then flow."""
     if config.channels == 1:
         images = grey(images)
+    if config.function:
+        return _each(images.expand(-1, config.channels or -1, -1, -1), config.function)
     values, white = images.float(), 1 if images.is_floating_point() else 255
     if config.resize:
         values = _resize(values, config).clamp(0, white)
@@ -35,6 +38,20 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
     if config.std:
         values = values / _per_channel(config.std, values, "std")
     return values.contiguous()
+
+
+def _each(images: Tensor, function: str) -> Tensor:
+    """Code that was not written for us gets one image at a time, on the CPU."""
+    if images.requires_grad:
+        raise MutamorphError(
+            "This step needs gradients, and none flow through this model's preprocessing function. "
+            "Describe it with preprocess.resize, crop, mean and std, or choose another method."
+        )
+    pixels = (images * 255).round().clamp(0, 255) if images.is_floating_point() else images
+    results = list(map(load_object(function), pixels.to("cpu", torch.uint8)))
+    if len({result.shape for result in results}) > 1:
+        raise MutamorphError("`preprocess` gave several sizes for images of one size. Give one.")
+    return torch.stack(results).to(images.device)
 
 
 def _resize(values: Tensor, config: PreprocessConfig) -> Tensor:

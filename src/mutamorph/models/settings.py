@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from mutamorph.core.errors import suggest
 from mutamorph.core.predictor import CAPABILITIES, Capability
@@ -90,6 +98,11 @@ Size = PositiveInt | tuple[PositiveInt, PositiveInt]
 class PreprocessConfig(Settings):
     """A key that is left out keeps a hub model's own value, but `resize` drops its crop."""
 
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "string"]})
+
+    function: CodeRef | None = None
+    """`FILE.py:NAME`: your function or `Compose`, from one image to the model's input. It replaces
+    the keys below. `preprocess: FILE.py:NAME` says the same."""
     resize: Size | None = None
     """The shorter side, or `[height, width]`."""
     crop: Size | None = None
@@ -105,6 +118,21 @@ class PreprocessConfig(Settings):
     channels: Literal[1, 3] | None = None
     """The channels that the model takes, where its first convolution does not tell."""
 
+    @property
+    def written(self) -> dict[str, Any]:
+        return {key: value for key, value in self if value is not None}
+
     def over(self, defaults: "PreprocessConfig") -> "PreprocessConfig":
         own_geometry = {"crop": None} if self.resize else {}
-        return defaults.model_copy(update=own_geometry | self.model_dump(exclude_none=True))
+        return defaults.model_copy(update=own_geometry | self.written)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, written: Any) -> Any:
+        return {"function": written} if isinstance(written, str) else written
+
+    @model_validator(mode="after")
+    def _function_stands_alone(self) -> Self:
+        if self.function and (others := sorted(self.written.keys() - {"function", "channels"})):
+            raise ValueError(f"`function` does all the preprocessing. Remove `{others[0]}`")
+        return self

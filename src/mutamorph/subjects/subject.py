@@ -20,6 +20,7 @@ from mutamorph.models.model import Model
 from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
+from mutamorph.models.transforms import from_function
 
 
 @dataclass(kw_only=True, eq=False)
@@ -94,8 +95,7 @@ class Subject(ABC):
             classes = [str(index) for index in range(max(map(int, classes)) + 1)]
         shape: tuple[int, ...] = ()
         if data.modality == "image":
-            channels = self.preprocessing.channels or _channels(data)
-            config = self.preprocessing.model_copy(update={"channels": channels})
+            config = _preprocessing(Built(nn.Identity()), self.preprocessing, data)
             shape = tuple(preprocess(first_inputs(data), config).shape[1:])
         outputs = len(classes) if classes else data.labels.shape[1]
         return Blueprint(outputs=outputs, classes=classes, shape=shape, columns=data.columns)
@@ -113,10 +113,7 @@ def as_model(
 ) -> Model:
     """Puts a network on the device and probes it on the first of `data`."""
     modality: str = data.modality
-    config = wanted.over(built.preprocess)
-    if modality == "image" and not config.channels:
-        channels = _network_channels(built.network) or _channels(data)
-        config = config.model_copy(update={"channels": channels})
+    config = _preprocessing(built, wanted, data) if modality == "image" else wanted
     model = Model(built.network.to(device()).eval(), task, modality, config, built.classes)
     return model.probed(first_inputs(data), outputs)
 
@@ -137,6 +134,15 @@ def first_inputs(data: Dataset) -> Batch:
     count = 1 if data.modality == "image" else min(len(data), 16)
     _, batch = next(iter(read_batches(data, np.arange(count))))
     return join([batch, batch])
+
+
+def _preprocessing(built: Built, wanted: PreprocessConfig, data: Dataset) -> PreprocessConfig:
+    takes = built.preprocess.channels or _network_channels(built.network)
+    if wanted.function:
+        channels = [wanted.channels] if wanted.channels else [own := _channels(data), 4 - own]
+        return from_function(wanted.function, first_inputs(data).shape[2:], channels, takes)
+    config = wanted.over(built.preprocess)
+    return config.model_copy(update={"channels": config.channels or takes or _channels(data)})
 
 
 def _network_channels(network: nn.Module) -> int | None:
