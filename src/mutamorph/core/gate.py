@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from mutamorph.core.errors import suggest
 from mutamorph.core.settings import Settings
 from mutamorph.core.words import clip, count, printable
 
 Limit = Annotated[float, Field(ge=0, le=1)]
+_Limits = Annotated[
+    Annotated[Limit, Tag("one")] | Annotated[dict[str, Limit], Field(min_length=1), Tag("each")],
+    Discriminator(lambda written: "each" if isinstance(written, dict) else "one"),
+]
 DEFAULT = "default"
 _MOST_LETTERS = 500
 
@@ -20,7 +24,7 @@ def _as_list(written: Any) -> Any:
 
 
 class CheckConfig(Settings):
-    max_failure_rate: Limit | Annotated[dict[str, Limit], Field(min_length=1)] | None = None
+    max_failure_rate: _Limits | None = None
     """The largest share of a relation's tested follow-ups that may fail. A mapping gives a limit
     for each relation, and `default` for the rest."""
     min_accuracy: Limit | None = None
