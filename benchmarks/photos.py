@@ -66,12 +66,12 @@ def main() -> None:
     # A photo at a time, in turn with the baselines, since a machine's speed drifts.
     for source, path in enumerate(followups.dataset.items):
         manifest: list[Repeats] = []
-        answers: list[np.ndarray] = []
+        answers: list[dict[str, np.ndarray]] = []
         generation += cpu_seconds(
             partial(manifest.extend, find_repeats(followups, np.array([source])))
         )
         ours += cpu_seconds(partial(answers.extend, predict(followups, subject.model, manifest)))
-        passes += sum(map(len, answers))
+        passes += sum(len(block["prediction"]) for block in answers)
         samples.append(baselines(network, [(path, n) for n in random.choice(names, sample)]))
     alone, loaded = np.mean(samples, axis=0) * [passes, photos * len(names)]
     ways = {

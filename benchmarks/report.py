@@ -43,16 +43,16 @@ def invented(followups: Followups, classes: int, folder: Path, seed: int) -> Mea
     """The cost of the report depends on how many failures there are, not on the model."""
     random, nodes = np.random.default_rng(seed), np.arange(followups.tree.size)
 
-    def grid(sources: np.ndarray) -> np.ndarray:
+    def grid(sources: np.ndarray) -> dict[str, np.ndarray]:
         changed = random.random((len(sources), len(nodes))) < FAILURE_RATE
         changed[:, 0] = False
-        return ((sources[:, None] + changed) % classes).ravel()
+        return {"prediction": ((sources[:, None] + changed) % classes).ravel()}
 
     blocks = followups.blocks(np.arange(len(followups.dataset)))
     manifest, path = folder / "manifest", folder / f"predictions-{seed}"
     write_manifest(manifest, (Repeats(b, np.tile(nodes, (len(b), 1))) for b in blocks), len(nodes))
     notes = {"task": "classification", "classes": list(map(str, range(classes)))}
-    write_measurements(path, "prediction", map(grid, blocks), notes)
+    write_measurements(path, map(grid, blocks), notes)
     return load_measurements({"manifests": [manifest], "predictions": [path], "scores": []})
 
 

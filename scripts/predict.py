@@ -13,4 +13,4 @@ with job(snakemake) as settings:
     followups = Followups(subject.dataset("test"), relations, subject.seed)
     predictions = predict(followups, subject.model, read_manifest(manifest), count_passes(manifest))
     notes = {"task": subject.task.name, "classes": subject.classes}
-    write_measurements(snakemake.output[0], "prediction", predictions, notes)
+    write_measurements(snakemake.output[0], predictions, notes)

@@ -5,7 +5,7 @@ import numpy as np
 from mutamorph.config.root import Config
 from mutamorph.data.splits import read_split
 from mutamorph.relations.followups import Followups
-from mutamorph.relations.measuring import find_repeats, measure, predict
+from mutamorph.relations.measuring import find_repeats, predict, validate
 from mutamorph.relations.shards import load_measurements, write_manifest, write_measurements
 from mutamorph.report.page import render
 from mutamorph.stages.compare.pairing import compare_models
@@ -56,9 +56,9 @@ class Study:
         for rows, manifest, answers, scores in zip(self.rows, *files.values(), strict=True):
             repeats = list(find_repeats(self.followups, rows))
             write_manifest(manifest, repeats, self.followups.tree.size)
-            write_measurements(answers, "x", predict(self.followups, subject.model, repeats), notes)
+            write_measurements(answers, predict(self.followups, subject.model, repeats), notes)
             if self.is_validated:
-                write_measurements(scores, "x", measure(self.followups, _darkness, repeats), {})
+                write_measurements(scores, validate(self.followups, _darkness, repeats), {})
         return load_measurements(files if self.is_validated else files | {"scores": []})
 
     def judge(self, threshold):

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -117,18 +117,24 @@ class ResultTable:
 
 @contextmanager
 def growing_table(
-    schema: pa.Schema, spill: Path | None
-) -> Iterator[tuple[Callable[[list[Any]], None], Callable[[], ResultTable]]]:
+    spill: Path | None,
+) -> Iterator[tuple[Callable[[dict[str, Any]], None], Callable[[], ResultTable]]]:
     """Yields a function that appends columns of rows, and one that afterwards gives the table.
 
-    With `spill` the rows stream to that file, so that their number costs no memory.
+    With `spill` the rows stream to that file, so that their number costs no memory. The first
+    rows settle the columns' types.
     """
-    parts = [schema.empty_table()]
-    with table_writer(spill, schema) if spill else nullcontext(parts.append) as append:
-        yield (
-            lambda columns: append(pa.table(columns, schema=schema)),
-            lambda: ResultTable(spill or pa.concat_tables(parts)),
-        )
+    parts: list[pa.Table] = []
+    writers = [] if spill else [parts.append]
+    with ExitStack() as stack:
+
+        def append(columns: dict[str, Any]) -> None:
+            rows = pa.table(columns)
+            if spill and not writers:
+                writers.append(stack.enter_context(table_writer(spill, rows.schema)))
+            writers[0](rows)
+
+        yield append, lambda: ResultTable(spill or pa.concat_tables(parts))
 
 
 def write_csv(path: StrPath, table: "pd.DataFrame") -> None:

@@ -120,7 +120,9 @@ def test_every_way_to_pass_images_agrees(tmp_path):
         map(Image.open, files),
         list(IMAGES),
     ]
-    first, *others = (mutamorph.scan(toys.build(), images).failures for images in ways)
+    first, *others = (
+        mutamorph.scan(toys.build(), images).failures.drop(columns="name") for images in ways
+    )
     assert len(first) > 0
     for other in others:
         pd.testing.assert_frame_equal(other, first)

@@ -19,15 +19,15 @@ def test_full_blocks_of_wide_predictions_come_back_whole(tmp_path):
     blocks = [(part, np.tile(same_as, (len(part), 1))) for part in followups.blocks(np.arange(400))]
     grid = (np.random.default_rng(0).random((400, nodes, 7)) < 0.5)[:, same_as]
     write_manifest(tmp_path / "manifest", blocks, nodes)
-    distinct = (grid[part][distinct_cells(repeats)] for part, repeats in blocks)
+    distinct = ({"prediction": grid[part][distinct_cells(repeats)]} for part, repeats in blocks)
     notes = {"task": "multilabel", "classes": None}
-    write_measurements(tmp_path / "values", "prediction", distinct, notes)
+    write_measurements(tmp_path / "values", distinct, notes)
     files = {
         "manifests": [tmp_path / "manifest"],
         "predictions": [tmp_path / "values"],
         "scores": [],
     }
     blocks = list(load_measurements(files).blocks)
-    sources, grids = [b.sources for b in blocks], [b.grids()[0] for b in blocks]
+    sources, grids = [b.sources for b in blocks], [b.grids()["prediction"] for b in blocks]
     assert np.concatenate(sources).tolist() == list(range(400))
     assert np.array_equal(np.concatenate(grids), grid)

@@ -116,6 +116,28 @@ rule judge:
         "../../scripts/judge.py"
 
 
+rule find_limits:
+    input:
+        rules.judge.output,
+    output:
+        "results/{subject}/limits.parquet",
+    log:
+        "logs/{subject}/find_limits.log",
+    localrule: True
+    conda:
+        "../../envs/analysis.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
+    params:
+        settings=settings("find_limits", PLANS.failures.limits_settings),
+    message:
+        "{wildcards.subject}: finding the safe level of each ladder"
+    script:
+        "../../scripts/find_limits.py"
+
+
 # Rules that rebuild follow-ups take a GPU, as `generate` does: random draws differ by device.
 rule draw_gallery:
     input:

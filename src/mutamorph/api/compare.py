@@ -111,6 +111,6 @@ def compare(
         found = judge(data, measured, chosen, valid.threshold, tolerance)
         manifest = (Repeats(block.sources, block.same_as) for block in measured.blocks)
         answers = zip(measured.blocks, predict(followups, rival.model, manifest), strict=True)
-        blocks = (block._replace(predictions=predictions) for block, predictions in answers)
+        blocks = (block._replace(values=block.values | own) for block, own in answers)
         before = Measurements(rival.task, rival.classes, blocks, measured.is_validated)
         return Comparison(compare_models("the baseline", data, found, measured, before), followups)

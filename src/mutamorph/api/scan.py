@@ -10,13 +10,15 @@ import pandas as pd
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result, refuse_limits
 from mutamorph.api.subject import GivenSubject, Network
-from mutamorph.core.errors import MutamorphError, suggest
-from mutamorph.core.gate import DEFAULT, CheckConfig
+from mutamorph.config.load import parse
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.gate import CheckConfig
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.measuring import measure_all
 from mutamorph.stages.failures.gallery import draw_gallery
 from mutamorph.stages.failures.judge import judge
+from mutamorph.stages.failures.limits import USUAL_LIMIT, find_limits
 from mutamorph.stages.failures.result import Failures
 from mutamorph.subjects.subject import Subject
 from mutamorph.validity.validity import Validity
@@ -26,7 +28,8 @@ class Scan(Result):
     """The tables of the failures stage."""
 
     def __init__(self, found: Failures, followups: Followups) -> None:
-        self._found, self._followups = found, followups
+        self._found = replace(found, limits=find_limits(found, CheckConfig()))
+        self._followups = followups
 
     @cached_property
     def sources(self) -> pd.DataFrame:
@@ -44,6 +47,17 @@ class Scan(Result):
         return self._found.failures.frame
 
     @property
+    def limits(self) -> pd.DataFrame:
+        """One row for each ladder: the level up to which at most 10% of its follow-ups fail."""
+        return self.limits_at(USUAL_LIMIT)
+
+    def limits_at(self, max_failure_rate: float | dict[str, float]) -> pd.DataFrame:
+        """The same for another limit."""
+        limits = parse(CheckConfig, {"max_failure_rate": max_failure_rate})
+        limits.check_relations(self._found.relations.frame["relation"])
+        return find_limits(self._found, limits).frame
+
+    @property
     def notes(self) -> dict[str, Any]:
         """Class names, clean accuracy, the validator's threshold and any warnings."""
         return self._found.notes
@@ -58,11 +72,7 @@ class Scan(Result):
 
     def _checked(self, limits: CheckConfig) -> dict[str, Any]:
         refuse_limits(limits, "max_failure_rate", "min_accuracy")
-        known = [DEFAULT, *self._found.relations.frame["relation"]]
-        for name in sorted(limits.failure_limits.keys() - set(known)):
-            raise MutamorphError(
-                f"max_failure_rate: '{name}' was not tested. {suggest(name, known)}"
-            )
+        limits.check_relations(self._found.relations.frame["relation"])
         return self._parts()
 
     def _preview(self) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class Plans:
     def __init__(self, config: Config, cores: int, finished: Finished) -> None:
         self.config = config
         self.subjects = subjects = SubjectPlan(config, cores)
-        self.failures = FailuresPlan(subjects)
+        self.failures = FailuresPlan(subjects, config.check)
         self.study = StudyPlan(subjects, config.study)
         self.rank = RankPlan(subjects, config.ranking)
         self.mutation = MutationPlan(subjects, config.mutation, finished)
@@ -46,7 +46,7 @@ class Plans:
     def check(self) -> None:
         """Meets bad input here, where the error is short, and not inside a rule."""
         self.subjects.check()
-        self.failures.check_limits(self.config.check)
+        self.failures.check_limits()
 
     def report_files(self) -> list[str]:
         return _files(self._reported())

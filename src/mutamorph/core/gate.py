@@ -1,12 +1,12 @@
 """The release gate: its limits, and the lines with which it passes or fails."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from mutamorph.core.errors import suggest
+from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.settings import Settings
 from mutamorph.core.words import clip, count, printable
 
@@ -26,7 +26,7 @@ def _as_list(written: Any) -> Any:
 class CheckConfig(Settings):
     max_failure_rate: _Limits | None = None
     """The largest share of a relation's tested follow-ups that may fail. A mapping gives a limit
-    for each relation, and `default` for the rest."""
+    for each relation, level or whole ladder, and `default` for the rest."""
     min_accuracy: Limit | None = None
     """The least accuracy on the unchanged, labelled inputs. For `multilabel` it is F1."""
     no_worse_than: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
@@ -36,11 +36,30 @@ class CheckConfig(Settings):
 
     @property
     def failure_limits(self) -> dict[str, float]:
-        """By relation or composite, and maybe `default`."""
+        """By relation, ladder or composite, and maybe `default`."""
         written = self.max_failure_rate
         if written is None:
             return {}
         return written if isinstance(written, dict) else {DEFAULT: written}
+
+    def failure_limit(self, relation: str) -> tuple[str, float] | None:
+        """The limit that holds for a relation, and the name under which it stands."""
+        limits, ladder = (
+            self.failure_limits,
+            relation if "+" in relation else relation.split("@")[0],
+        )
+        return next(
+            ((key, limits[key]) for key in (relation, ladder, DEFAULT) if key in limits), None
+        )
+
+    def check_relations(self, tested: Iterable[str]) -> None:
+        """A limit under a misspelt name would hold nothing back."""
+        names = list(tested)
+        known = dict.fromkeys([DEFAULT, *(n.split("@")[0] for n in names if "+" not in n), *names])
+        for name in sorted(self.failure_limits.keys() - known.keys()):
+            raise MutamorphError(
+                f"check.max_failure_rate: '{name}' is not tested. {suggest(name, known)}"
+            )
 
     def check_baselines(self, baselines: list[str]) -> None:
         for name in self.no_worse_than:

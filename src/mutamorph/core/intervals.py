@@ -28,6 +28,13 @@ def proportion(hits: float, trials: float) -> Rate:
     return Rate(float(hits / trials), float(low), float(1 - rest))
 
 
+def upper_bound(hits: int, trials: int) -> float:
+    """One-sided, so that the true share lies above it in at most 5% of samples."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(hits + 1, trials - hits, 1 - 2 * _TAIL)) if hits < trials else 1.0
+
+
 def pooled_share(hits: np.ndarray, trials: np.ndarray) -> Rate:
     """All hits over all trials, from a count of each for every source."""
     tried = np.asarray(trials) > 0

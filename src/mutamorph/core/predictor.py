@@ -28,8 +28,11 @@ class Predictor(Protocol):
     @property
     def capabilities(self) -> frozenset[Capability]: ...
 
-    def decide(self, stream: Stream, name_of: Callable[[Any], str] = str) -> Stream:
-        """Yields `(ids, predictions)`. `name_of` names an id in an error."""
+    def run(self, stream: Stream, name_of: Callable[[Any], str] = str) -> Stream:
+        """Yields `(ids, scores)`, from which the task decides. `name_of` names an id in an error.
+
+        Without the capability `scores`, they say nothing but the decision.
+        """
 
 
 def lacking(wanted: Iterable[Capability], offered: Iterable[Capability]) -> str | None:

@@ -74,9 +74,6 @@ class Model:
     def as_scores(self, outputs: Tensor) -> Tensor:
         return self.task.as_scores(outputs, self.gives_probabilities)
 
-    def decide(self, stream: Stream, name_of: Callable[[Any], str] = str) -> Stream:
-        return ((ids, self.task.decide(scores)) for ids, scores in self.run(stream, name_of))
-
     def run(self, stream: Stream, name_of: Callable[[Any], str] = str) -> Stream:
         """Yields `(ids, scores)`, and stops at the first input that has no usable answer."""
         for ids, outputs in infer(stream, self.prepare, self.outputs):

@@ -1,7 +1,7 @@
 """What makes a pair a failure. Importing this loads no torch."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,8 @@ class Outcomes:
     valid: np.ndarray
     changed: np.ndarray
     failed: np.ndarray
+    confidence: np.ndarray | None = None
+    """In steps of 1 / `CONFIDENCE_STEPS`."""
 
     @property
     def tested(self) -> np.ndarray:
@@ -58,6 +60,12 @@ class Criteria:
                     raise MutamorphError(f"relations: {relation.name}: {cause}.") from None
         return predictions
 
+    def expected_grid(self, values: np.ndarray) -> np.ndarray:
+        """`expected` for every node. It has one column if no relation changes the output."""
+        if not self._expecting:
+            return values[:, None]
+        return np.stack([self.expected(values, node) for node in range(self.tree.size)], 1)
+
     def judge(
         self,
         sources: np.ndarray,
@@ -71,12 +79,13 @@ class Criteria:
             valid = scores <= (np.inf if self.threshold is None else self.threshold)
         valid[:, 0] = False
         changed = np.ones_like(valid) if changed is None else changed
-        expected = grid[:, :1]
-        if self._expecting:
-            expected = np.stack([self.expected(grid[:, 0], n) for n in range(self.tree.size)], 1)
-        failed = valid & changed & self.task.disagree(expected, grid)
+        failed = valid & changed & self.task.disagree(self.expected_grid(grid[:, 0]), grid)
         return Outcomes(sources, grid, valid, changed, failed)
 
     def outcomes(self, blocks: Iterable[Block]) -> Iterator[Outcomes]:
         for block in blocks:
-            yield self.judge(block.sources, *block.grids(), block.same_as != 0)
+            grids = block.grids()
+            found = self.judge(
+                block.sources, grids["prediction"], grids.get("score"), block.same_as != 0
+            )
+            yield replace(found, confidence=grids.get("confidence"))

@@ -8,6 +8,11 @@ import numpy as np
 
 from mutamorph.core.tasks.base import Task
 
+Values = dict[str, np.ndarray]
+"""`prediction`, and where there are any, its `confidence` and the validator's `score`."""
+CONFIDENCE_STEPS = 255
+"""A confidence is kept in one byte."""
+
 
 class Repeats(NamedTuple):
     sources: np.ndarray
@@ -18,20 +23,18 @@ class Repeats(NamedTuple):
 class Block(NamedTuple):
     sources: np.ndarray
     same_as: np.ndarray
-    predictions: np.ndarray
-    """One for each distinct cell, row by row."""
-    scores: np.ndarray | None = None
-    """The validator's, in the same order."""
+    values: Values
+    """One of each for every distinct cell, row by row."""
 
-    def grids(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The predictions and scores, with a value in every cell."""
+    def grids(self) -> Values:
+        """The same, with a value in every cell."""
         firsts = distinct_cells(self.same_as).cumsum().reshape(self.same_as.shape) - 1
         places = np.take_along_axis(firsts, self.same_as, 1)
-        return self.predictions[places], None if self.scores is None else self.scores[places]
+        return {name: values[places] for name, values in self.values.items()}
 
     def source_predictions(self) -> np.ndarray:
         counts = distinct_cells(self.same_as).sum(1)
-        return self.predictions[counts.cumsum() - counts]
+        return self.values["prediction"][counts.cumsum() - counts]
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """Fills the grid of follow-ups: which repeat another, and what a network makes of the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import repeat, tee
 
 import numpy as np
+from torch import Tensor
 from tqdm import tqdm
 
 from mutamorph.core.predictor import Predictor, Stream
 from mutamorph.core.progress import progress
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.relations.followups import Followups
-from mutamorph.relations.grids import Block, Repeats, distinct_cells
+from mutamorph.relations.grids import CONFIDENCE_STEPS, Block, Repeats, Values, distinct_cells
 
 Run = Callable[[Stream], Stream]
+Results = Iterable[tuple[np.ndarray, dict[str, Tensor]]]
 
 
 def find_repeats(followups: Followups, sources: np.ndarray) -> Iterator[Repeats]:
@@ -21,48 +22,73 @@ def find_repeats(followups: Followups, sources: np.ndarray) -> Iterator[Repeats]
     nodes, digest = followups.tree.size, MODALITIES[followups.dataset.modality].digest
     with progress(None, "generate", total=len(sources) * nodes, unit="input") as bar:
         for block in followups.blocks(sources):
-            digests = ((ids, digest(batch)) for ids, batch in followups.walk(block))
-            yield Repeats(block, _first_equal(_fill_grid(digests, block, nodes, bar)))
-
-
-def measure(
-    followups: Followups, run: Run, manifest: Iterable[Repeats], passes: int | None = None
-) -> Iterator[np.ndarray]:
-    """For each block, what `run` gives its distinct follow-ups. `passes` sizes the bar."""
-    with progress(None, "measure", total=passes, unit="input") as bar:
-        for sources, same_as in manifest:
-            distinct = distinct_cells(same_as)
-            results = run(followups.walk(sources, distinct))
-            yield _fill_grid(results, sources, followups.tree.size, bar)[distinct]
+            digests = ((ids, {"digest": digest(batch)}) for ids, batch in followups.walk(block))
+            yield Repeats(block, _first_equal(_grids(digests, block, nodes, bar)["digest"]))
 
 
 def predict(
     followups: Followups, model: Predictor, manifest: Iterable[Repeats], passes: int | None = None
-) -> Iterator[np.ndarray]:
-    return measure(followups, partial(model.decide, name_of=followups.describe), manifest, passes)
+) -> Iterator[Values]:
+    """For each block, the model's answers to its distinct follow-ups. `passes` sizes the bar."""
+
+    def answers(stream: Stream) -> Results:
+        for ids, scores in model.run(stream, followups.describe):
+            found = {"prediction": model.task.decide(scores)}
+            if (
+                "scores" in model.capabilities
+                and (sure := model.task.confidence(scores)) is not None
+            ):
+                found["confidence"] = (
+                    sure.mul(CONFIDENCE_STEPS).round_().nan_to_num_(CONFIDENCE_STEPS).byte()
+                )
+            yield ids, found
+
+    return _measure(followups, answers, manifest, "predict", passes)
 
 
-def measure_all(followups: Followups, model: Predictor, validate: Run | None) -> Iterator[Block]:
+def validate(
+    followups: Followups, score: Run, manifest: Iterable[Repeats], passes: int | None = None
+) -> Iterator[Values]:
+    def scores(stream: Stream) -> Results:
+        return ((ids, {"score": values}) for ids, values in score(stream))
+
+    return _measure(followups, scores, manifest, "validate", passes)
+
+
+def measure_all(followups: Followups, model: Predictor, score: Run | None) -> Iterator[Block]:
     """The three steps in one process, a block at a time."""
-    manifests = tee(
-        find_repeats(followups, np.arange(len(followups.dataset))), 3 if validate else 2
-    )
-    scores = measure(followups, validate, manifests[2]) if validate else repeat(None)
+    manifests = tee(find_repeats(followups, np.arange(len(followups.dataset))), 3 if score else 2)
+    scores = validate(followups, score, manifests[2]) if score else repeat({})
     measured = zip(manifests[0], predict(followups, model, manifests[1]), scores, strict=False)
-    return (Block(*repeats, predictions, own) for repeats, predictions, own in measured)
+    return (Block(*repeats, answers | own) for repeats, answers, own in measured)
 
 
-def _fill_grid(results: Stream, sources: np.ndarray, nodes: int, bar: tqdm) -> np.ndarray:
+def _measure(
+    followups: Followups,
+    run: Callable[[Stream], Results],
+    manifest: Iterable[Repeats],
+    label: str,
+    passes: int | None,
+) -> Iterator[Values]:
+    with progress(None, label, total=passes, unit="input") as bar:
+        for sources, same_as in manifest:
+            distinct = distinct_cells(same_as)
+            grids = _grids(run(followups.walk(sources, distinct)), sources, distinct.shape[1], bar)
+            yield {name: grid[distinct] for name, grid in grids.items()}
+
+
+def _grids(results: Results, sources: np.ndarray, nodes: int, bar: tqdm) -> Values:
     """A row a source and a column a node."""
-    grid = None
+    grids: Values = {}
     for ids, measured in results:
-        values = measured.cpu().numpy()
-        if grid is None:
-            grid = np.zeros((len(sources), nodes, *values.shape[1:]), values.dtype)
-        grid[np.searchsorted(sources, ids[:, 0]), ids[:, 1]] = values
+        cells = np.searchsorted(sources, ids[:, 0]), ids[:, 1]
+        for name, tensor in measured.items():
+            values = tensor.cpu().numpy()
+            if name not in grids:
+                grids[name] = np.zeros((len(sources), nodes, *values.shape[1:]), values.dtype)
+            grids[name][cells] = values
         bar.update(len(ids))
-    assert grid is not None
-    return grid
+    return grids
 
 
 def _first_equal(grid: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ The manifest has a row for each source and node. The measurements have a row for
 follow-up. They keep the manifest's order, so a row's position says which follow-up it is.
 """
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from mutamorph.core.files import StrPath
 from mutamorph.core.tasks.table import TASKS
-from mutamorph.relations.grids import Block, Measurements, Repeats, distinct_cells
+from mutamorph.relations.grids import Block, Measurements, Repeats, Values, distinct_cells
 from mutamorph.tables import open_table, read_notes, table_writer
 
 _MANIFEST = pa.schema({"source": pa.int32(), "repeats": pa.int32()})
@@ -41,18 +41,14 @@ def count_passes(manifest: StrPath) -> int:
     return sum(int(distinct_cells(same_as).sum()) for _, same_as in read_manifest(manifest))
 
 
-def write_measurements(
-    path: StrPath, column: str, blocks: Iterable[np.ndarray], notes: dict[str, Any]
-) -> None:
-    """A vector a follow-up is stored flat, with its shape in the notes."""
+def write_measurements(path: StrPath, blocks: Iterable[Values], notes: dict[str, Any]) -> None:
     blocks = iter(blocks)
-    first = next(blocks, np.zeros(0, np.float32))
-    schema = pa.schema({column: pa.from_numpy_dtype(first.dtype)})
-    is_float = first.dtype.kind == "f"
-    options = {"use_dictionary": not is_float, "use_byte_stream_split": is_float}
-    with table_writer(path, schema, notes | {"shape": first.shape[1:]}, **options) as append:
-        for values in chain([first] if len(first) else [], blocks):
-            append(pa.table([values.ravel()], schema=schema))
+    first = next(blocks, {"score": np.zeros(0, np.float32)})
+    floats = [name for name, values in first.items() if values.dtype.kind == "f"]
+    options = {"use_dictionary": not floats, "use_byte_stream_split": bool(floats)}
+    with table_writer(path, _as_table(first).schema, notes, **options) as append:
+        for values in chain([first], blocks):
+            append(_as_table(values))
 
 
 def load_measurements(files: Any, predictions: Sequence[StrPath] | None = None) -> Measurements:
@@ -72,14 +68,31 @@ class _Shards:
 
     def __iter__(self) -> Iterator[Block]:
         for manifest, *paths in self.files:
-            columns = [(_row_groups(path), read_notes(path)["shape"]) for path in paths if path]
+            groups = [_row_groups(path) for path in paths if path]
             for sources, same_as in read_manifest(manifest):
                 count = int(distinct_cells(same_as).sum())
-                values = (
-                    _next_block(groups, count * prod(shape))[0].to_numpy().reshape(-1, *shape)
-                    for groups, shape in columns
-                )
-                yield Block(sources, same_as, *values)
+                parts = [_as_values(_next_block(own, count)) for own in groups]
+                yield Block(sources, same_as, dict(ChainMap(*parts)))
+
+
+def _as_table(values: Values) -> pa.Table:
+    return pa.table(
+        {
+            name: own
+            if own.ndim == 1
+            else pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1])
+            for name, own in values.items()
+        }
+    )
+
+
+def _as_values(table: pa.Table) -> Values:
+    values = {}
+    for name, column in zip(table.column_names, table.combine_chunks().columns, strict=True):
+        is_vector = pa.types.is_fixed_size_list(column.type)
+        flat = (column.chunk(0).flatten() if is_vector else column).to_numpy(zero_copy_only=False)
+        values[name] = flat.reshape(len(table), -1) if is_vector else flat
+    return values
 
 
 def _next_block(groups: Iterator[pa.Table], rows: int) -> pa.Table:

@@ -60,6 +60,10 @@ class Task(ABC):
     @abstractmethod
     def probabilities(self, scores: Tensor) -> Tensor: ...
 
+    def confidence(self, scores: Tensor) -> Tensor | None:
+        """The probability of the prediction, if the task has one."""
+        return None
+
     # Judging
 
     def fitted(
@@ -106,6 +110,10 @@ class Task(ABC):
     @abstractmethod
     def as_column(self, values: np.ndarray) -> pa.Array:
         """Predictions or labels in the stored form."""
+
+    def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array | None:
+        """A stored column with class names in place of indices, if it holds classes."""
+        return None
 
     def stored(self, value: np.ndarray) -> Any:
         """One of them in the stored form."""

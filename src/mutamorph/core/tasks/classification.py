@@ -49,6 +49,9 @@ class Classification(Task):
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.softmax(-1)
 
+    def confidence(self, scores: Tensor) -> Tensor:
+        return (scores - scores.amax(-1, keepdim=True)).exp_().sum(-1).reciprocal_()
+
     def expected(
         self, predictions: np.ndarray, expect: Expectation, classes: Sequence[str] | None
     ) -> np.ndarray:
@@ -84,6 +87,11 @@ class Classification(Task):
 
     def as_column(self, values: np.ndarray) -> pa.Array:
         return pa.array(values, mask=values == NO_CLASS)
+
+    def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array:
+        import pyarrow as pa
+
+        return pa.array(classes, pa.string()).take(column)
 
     def describe(self, value: Any, classes: Sequence[str] | None) -> str:
         return classes[int(value)] if classes else str(int(value))

@@ -38,6 +38,10 @@ class Multilabel(Task):
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.sigmoid()
 
+    def confidence(self, scores: Tensor) -> Tensor:
+        """That of the least certain class."""
+        return scores.abs().amin(-1).sigmoid()
+
     def expected(
         self, predictions: np.ndarray, expect: Expectation, classes: Sequence[str] | None
     ) -> np.ndarray:
@@ -66,6 +70,12 @@ class Multilabel(Task):
     def as_column(self, values: np.ndarray) -> pa.Array:
         offsets = np.concatenate([[0], values.sum(1).cumsum()]).astype(np.int32)
         return pa.ListArray.from_arrays(offsets, np.nonzero(values)[1])
+
+    def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array:
+        import pyarrow as pa
+
+        names = pa.array(classes, pa.string()).take(column.values)
+        return pa.ListArray.from_arrays(column.offsets, names)
 
     def stored(self, value: np.ndarray) -> Any:
         return np.flatnonzero(value)

@@ -38,11 +38,11 @@ def compare_models(
     rival = Criteria(task, own.relations, baseline.classes, own.threshold)
     by_source = np.zeros((len(_COUNTS), len(data)), np.int64)
     by_relation = np.zeros((len(_COUNTS), own.tree.size), np.int64)
-    answers, names, schema = [], pa.array(own.tree.names), _pair_schema(found)
+    answers, names = [], pa.array(own.tree.names)
     outcomes = zip(own.outcomes(measured.blocks), rival.outcomes(baseline.blocks), strict=True)
     with (
-        growing_table(schema, spill and spill / "new.parquet") as (add_new, all_new),
-        growing_table(schema, spill and spill / "fixed.parquet") as (add_fixed, all_fixed),
+        growing_table(spill and spill / "new.parquet") as (add_new, all_new),
+        growing_table(spill and spill / "fixed.parquet") as (add_fixed, all_fixed),
     ):
         for now, before in outcomes:
             if not task.has_classes and now.predictions.shape != before.predictions.shape:
@@ -95,14 +95,13 @@ def _clean(
     return clean_performance(task, predictions, labels, len(classes or ())), errors
 
 
-def _pair_schema(found: Failures) -> pa.Schema:
-    kind = found.sources.schema.field("prediction").type
-    sides = ("source_prediction", "followup_prediction")
-    predictions = [(model + side, kind) for model in ("", "baseline_") for side in sides]
-    return pa.schema([("source", pa.int64()), ("relation", pa.string()), *predictions])
-
-
-def _pairs(task: Task, names: pa.Array, grid: np.ndarray, *models: Outcomes) -> list[Any]:
+def _pairs(
+    task: Task, names: pa.Array, grid: np.ndarray, now: Outcomes, before: Outcomes
+) -> dict[str, Any]:
     rows, nodes = np.nonzero(grid)
-    sides = [model.predictions[rows, at] for model in models for at in (0, nodes)]
-    return [models[0].sources[rows], names.take(nodes), *map(task.as_column, sides)]
+    predictions = {
+        f"{prefix}{side}_prediction": task.as_column(model.predictions[rows, at])
+        for prefix, model in {"": now, "baseline_": before}.items()
+        for side, at in {"source": 0 * nodes, "followup": nodes}.items()
+    }
+    return {"source": now.sources[rows], "relation": names.take(nodes), **predictions}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from mutamorph.core.gate import DEFAULT, Check, CheckConfig, Checks
+from mutamorph.core.gate import Check, CheckConfig, Checks
 from mutamorph.core.words import count, percent
 from mutamorph.stages.failures.result import Failures
 
@@ -14,17 +14,16 @@ _MOST_LINES = 10
 
 def check(found: Failures, limits: CheckConfig) -> Checks:
     relations, checks = found.relations.frame, []
-    named = {name: x for name, x in limits.failure_limits.items() if name != DEFAULT}
-    for row in relations[relations["relation"].isin(named)].itertuples():
-        checks.append(_rate(row, named[row.relation]))
-    rest = relations[~relations["relation"].isin(named)]
-    if DEFAULT in limits.failure_limits and len(rest):
-        checks += _worst_rates(rest, limits.failure_limits[DEFAULT])
-    limited = relations if DEFAULT in limits.failure_limits else relations.drop(rest.index)
+    held = relations["relation"].map(limits.failure_limit).dropna()
+    for (_, limit), rows in relations.loc[held.index].groupby(held, sort=False):
+        # What does not apply is skipped, unless a limit names it or nothing else is left.
+        applying = rows[rows.index.isin(found.applicable.index)]
+        rows = applying if len(applying) else rows
+        checks += [*_worst_rates(rows, limit), *found.missing_evidence(rows)]
     if limits.min_accuracy is not None and found.criteria.task.has_classes:
         checks.append(_accuracy(found, limits.min_accuracy))
     if checks:
-        checks += found.missing_evidence(limited)
+        checks += found.missing_evidence(relations[:0])
     return Checks(checks, found.notes["warnings"])
 
 

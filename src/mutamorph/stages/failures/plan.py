@@ -2,33 +2,32 @@
 
 from typing import Any
 
-from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.gate import DEFAULT, CheckConfig
 from mutamorph.data.settings import Split
 from mutamorph.relations.tree import Tree
 from mutamorph.stages.plan import Part, StagePlan, tables_of
+from mutamorph.subjects.plan import SubjectPlan
 
 TABLES = ("sources", "relations", "failures")
 
 
 class FailuresPlan(StagePlan):
+    def __init__(self, subjects: SubjectPlan, limits: CheckConfig) -> None:
+        super().__init__(subjects)
+        self.limits = limits
+
     def parts(self, name: str) -> list[Part]:
-        return [Part(tables_of(name, *TABLES, "work/gallery"))]
+        has_ladders = any(one.in_ladder for one in self.shared.relations_of(name).use or [])
+        return [Part(tables_of(name, *TABLES, "work/gallery", *["limits"] * has_ladders))]
 
     def checked(self, name: str, limits: CheckConfig) -> list[Part]:
         is_limited = limits.failure_limits or limits.min_accuracy is not None
         return [Part(tables_of(name, *TABLES))] if is_limited else []
 
-    def check_limits(self, limits: CheckConfig) -> None:
-        """A limit under a misspelt name would hold nothing back."""
-        if not (named := limits.failure_limits.keys() - {DEFAULT}):
-            return
-        trees = (Tree(self.shared.relations_of(name)) for name in self.shared.subjects)
-        known = dict.fromkeys([DEFAULT, *(name for tree in trees for name in tree.names[1:])])
-        for name in sorted(named - known.keys()):
-            raise MutamorphError(
-                f"check.max_failure_rate: '{name}' is not tested. {suggest(name, known)}"
-            )
+    def check_limits(self) -> None:
+        if self.limits.failure_limits.keys() - {DEFAULT}:
+            trees = (Tree(self.shared.relations_of(name)) for name in self.shared.subjects)
+            self.limits.check_relations(name for tree in trees for name in tree.names[1:])
 
     def predict_settings(self, name: str, shard: str) -> dict[str, Any]:
         return self.subjects.shard_settings(name, shard) | self.subjects.model_settings(name)
@@ -45,6 +44,9 @@ class FailuresPlan(StagePlan):
             "tolerance": self.shared.subjects[name].tolerance,
             "bucket": self.shared.subjects[name].bucket,
         }
+
+    def limits_settings(self) -> dict[str, Any]:
+        return {"limits": {"max_failure_rate": self.limits.max_failure_rate}}
 
     def export_settings(self, name: str) -> dict[str, Any]:
         values = self.subjects.followup_settings(name)

@@ -15,6 +15,9 @@ from mutamorph.relations.criteria import Criteria
 from mutamorph.tables import ResultTable, open_table
 
 TABLES = ("sources", "relations", "failures")
+CONFIDENT = 0.8
+"""A failure is confident if either answer has this probability, and otherwise a near tie."""
+EFFECTS = ("broke", "mended", "still wrong")
 FEWEST_TESTED = 30
 """Enough evidence for a relation that leaves most inputs as they are."""
 
@@ -25,6 +28,7 @@ class Failures:
     relations: ResultTable
     failures: ResultTable
     gallery: ResultTable | None = None
+    limits: ResultTable | None = None
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -51,13 +55,17 @@ class Failures:
         groups, kind = self.criteria.task.groups(values, self.notes["class_names"])
         return groups, f"{'labelled' if is_labelled else 'predicted'} {kind}"
 
+    @cached_property
+    def applicable(self) -> pd.DataFrame:
+        """The relations, without the optional ones that hardly change these inputs."""
+        relations = self.relations.frame
+        return relations[~(optional_nodes(self.criteria)[1:] & gaps(relations)[1])]
+
     def missing_evidence(self, relations: pd.DataFrame) -> Iterator[Check]:
         """The reasons why few failures under these relations would prove nothing."""
         if warning := self.notes["clean"]["warning"]:
             yield Check("answers", "no skill", "a model that tells inputs apart", False, warning)
-        pairs, changed, tested = (relations[count] for count in ("pairs", "changed", "tested"))
-        is_rejected = tested < changed / 2
-        is_idle = ~is_rejected & (tested < np.minimum(pairs / 2, FEWEST_TESTED))
+        is_rejected, is_idle = gaps(relations)
         if len(rows := relations[is_rejected]):
             yield Check(
                 "follow-ups that the validator accepts",
@@ -82,10 +90,24 @@ class Failures:
             getattr(self, name).save(folder / f"{name}.parquet")
 
 
+def gaps(relations: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Which relations lost most follow-ups to the validator, and which changed too few inputs."""
+    pairs, changed, tested = (relations[count] for count in ("pairs", "changed", "tested"))
+    is_rejected = tested < changed / 2
+    return is_rejected, ~is_rejected & (tested < np.minimum(pairs / 2, FEWEST_TESTED))
+
+
+def optional_nodes(criteria: Criteria) -> np.ndarray:
+    """For each node, whether all of its steps are optional."""
+    use, tree = criteria.relations.use or [], criteria.tree
+    return np.array([all(use[step].optional for step in path) for path in tree.paths[: tree.size]])
+
+
 def load(folder: Path) -> Failures:
     sources, relations, failures = (ResultTable.load(folder / f"{t}.parquet") for t in TABLES)
     gallery = ResultTable.load_if_any(folder / "work" / "gallery.parquet")
-    return Failures(_with_counts(sources), _with_counts(relations), failures, gallery)
+    limits = ResultTable.load_if_any(folder / "limits.parquet")
+    return Failures(_with_counts(sources), _with_counts(relations), failures, gallery, limits)
 
 
 def _with_counts(table: ResultTable) -> ResultTable:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mutamorph.core.errors import some
 from mutamorph.core.intervals import Rate, pooled_share, proportion
 from mutamorph.core.words import clean_score, clip, count, percent, span, with_interval
 from mutamorph.data.modalities import MODALITIES
@@ -25,7 +26,7 @@ def section(found: Failures, home: Home) -> Overview:
         blocks.append(Text(summary.closer_look()))
     return Overview(
         "Failures",
-        summary.findings(),
+        [*summary.findings(), *_operating_range(found)],
         blocks,
         summary.advice(),
         found.notes["warnings"],
@@ -76,10 +77,16 @@ class _Summary:
             ]
         worst = self.relations.iloc[0]
         return [
-            f"{opening} A {change} for {self.failing:,} of the {inputs}.",
+            f"{opening} A {change} for {self.failing:,} of the {inputs}.{self._confident()}",
             f"Of {followups}, {with_interval(self.overall)} fail. The worst relation is "
             f"{worst['relation']}, at {percent(worst['rate'])}.",
         ]
+
+    def _confident(self) -> str:
+        if "confidence" not in self.sources or self.sources["confidence"].isna().all():
+            return ""
+        sure, failures = (int(self.sources[key].sum()) for key in ("confident", "failures"))
+        return f" {count(sure, 'failure')} of {failures:,} are confident; the rest are near ties."
 
     def tiles(self) -> list[Tile]:
         clean = self.notes["clean"]
@@ -215,6 +222,19 @@ class _Summary:
             "Distrust an answer that a small change alters: on such inputs the model is wrong "
             f"{percent(among.value)} of the time, and on the others {percent(others.value)}."
         ]
+
+
+def _operating_range(found: Failures) -> list[str]:
+    if found.limits is None or (limits := found.limits.frame).empty:
+        return []
+    safe, unsafe = limits[limits["safe_level"] > 0], limits[limits["safe_level"] == 0]
+    held = some((f"{row.family} to {row.safe_text}" for row in safe.itertuples()), 15)
+    sentences = [f"At 95% confidence it holds under {held}."] * bool(len(safe))
+    if len(unsafe):
+        sentences.append(f"No level of {some(unsafe['family'], 15)} is shown to be safe.")
+    if len(unclear := limits[limits["stopped_by"] == "too few inputs"]):
+        sentences.append(f"With more inputs, {some(unclear['family'])} might prove safe further.")
+    return [" ".join(sentences)]
 
 
 def _pooled(sources: pd.DataFrame) -> Rate:
