@@ -77,7 +77,7 @@ def test_a_torch_data_set_is_changed_before_its_own_transform(photos):
 def test_only_the_rows_that_a_loader_draws_are_tested(photos):
     subset = data.Subset(ImageFolder(photos), range(40, 4, -1))
     loader = data.DataLoader(subset, sampler=data.SubsetRandomSampler([7, 0, 20]))
-    names = [name[-8:] for name in scan(loader).sources["name"]]
+    names = list(scan(loader).sources["name"])
     assert names == [sorted(NAMES)[row] for row in (40, 33, 20)]
 
 

@@ -76,6 +76,9 @@ def _from_torch(source: Any, task: Task, keep_transform: bool, wants_labels: boo
         base.transform = None
     samples = list(_samples(base, rows))
     data = _in_memory([image for image, _ in samples])
+    if data.is_on_disk and (root := getattr(base, "root", None)):
+        # Random changes are seeded by name, which must not depend on where the folder lies.
+        data = replace(data, names=objects([os.path.relpath(path, root) for path in data.items]))
     labels = [label for _, label in samples]
     if not wants_labels or any(label is None for label in labels):
         return Given(data, transform)
