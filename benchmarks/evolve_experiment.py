@@ -20,8 +20,7 @@ from mutamorph.stages.evolve.verdicts import Tribunal
 from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL
 from mutamorph.stages.mutation.scoring import redundant_mutants
 from mutamorph.stages.mutation.statistics import compare
-from mutamorph.stages.rank.scoring import build_ranker, score_inputs
-from mutamorph.stages.rank.settings import RankingConfig
+from mutamorph.stages.rank.result import fit_ranker, load_ranker
 from mutamorph.validity.fitting import fit_validator
 
 CONTROL_TRIALS = 400
@@ -55,11 +54,11 @@ class Experiment:
         subject, ranker = self.lab.subject, self.folder.parent / "ranker"
         if not (path := self.folder / "pool.parquet").exists():
             if not (ranker / "ranker.json").exists():
-                build_ranker(subject, RankingConfig(), ranker)
+                fit_ranker(subject).save(ranker)
             choose_pool(
                 subject,
                 self.lab.guides(ORIGINAL),
-                lambda data, rows: score_inputs(subject, data, ranker, rows),
+                lambda data, rows: load_ranker(ranker).score(subject, data, rows),
                 self.is_valid,
                 split=self.split,
                 size=self.config.pool_size,

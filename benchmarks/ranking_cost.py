@@ -1,4 +1,4 @@
-"""What ranking costs: PRIMA's own work, reused activations, a large search, and whole runs."""
+"""What ranking costs: PRIMA's own work, the Python call, a large search, and whole runs."""
 
 import argparse
 import tempfile
@@ -9,17 +9,19 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 import torch
 from numpy.lib.format import open_memmap
 
+import mutamorph
 from benchmarks.harness import bytes_under, cpu_seconds, print_table, run_workflow
 from benchmarks.ranking_subjects import CACHE, CASES, DATA
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.batches import read_batches
 from mutamorph.models.model import Model
-from mutamorph.stages.rank.basis import plan_for
-from mutamorph.stages.rank.measuring import Measurer, layers_of
-from mutamorph.stages.rank.model_rules import draw_mutants, mutant_scores, mutated
+from mutamorph.stages.rank.measuring import Measurer
 from mutamorph.stages.rank.neighbours import Neighbours, neighbour_features
+from mutamorph.stages.rank.reference import spec_for
 from mutamorph.stages.rank.settings import FeatureConfig
 
 
@@ -28,7 +30,7 @@ def own_work(count: int) -> None:
     subject = CASES["cifar10"].subject
     data, network = subject.dataset("test").take(slice(count)), subject.model.network
     config = FeatureConfig.model_validate({"features": ["prima"], "prima": {"setting": "full"}})
-    measurer = Measurer(subject, data, plan_for(subject, config, []))
+    measurer = Measurer(subject, data, spec_for(subject, config, []))
     spent = {"passes": 0.0, "network": 0.0}
 
     def timed(owner: object, method: str, account: str) -> Any:
@@ -55,21 +57,23 @@ def own_work(count: int) -> None:
     )
 
 
-@torch.no_grad()
-def reuse(name: str, count: int, per_rule: int) -> list[str]:
-    model, data = CASES[name].subject.model, CASES[name].subject.inputs("test")
-    layers, prepared = layers_of(model, data), model.prepare(torch.tensor(data.items[:count]))
+def python_call(count: int) -> list[str]:
+    """With as many validation images, and the CPU time of the process that grows the trees."""
+    subject = CASES["mnist"].subject
+    test, validation = (subject.dataset(s).take(slice(count)) for s in ("test", "validation"))
+    given = {"validation": (validation.items, validation.labels)}
+    row = [f"{count:,}"]
+    for features in (["uncertainty", "neighbours", "relations"], FeatureConfig().features):
+        before = tree_seconds()
+        mutamorph.rank(subject.model.network, test.items, features=features, **given)
+        row.append(f"{tree_seconds() - before:.1f}")
+    return row
 
-    def whole_passes() -> None:
-        for place, rule, seed in draw_mutants(len(layers) - 1, per_rule, 0):
-            with mutated(layers[place], rule, seed):
-                model.scores(prepared)
 
-    plain = cpu_seconds(whole_passes)
-    reused = cpu_seconds(
-        lambda: mutant_scores(model.network, layers, lambda: model.scores(prepared), per_rule, 0)
-    )
-    return [name, f"{plain:.2f}", f"{reused:.2f}", f"{plain / reused:.1f}x"]
+def tree_seconds() -> float:
+    """Of this process and its children, live or ended."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children()))
 
 
 def heap_mb() -> float:
@@ -93,7 +97,7 @@ def search(count: int, folder: Path, dimensions: int = 256, queries: int = 250) 
             sizes.append(heap_mb())
 
     threading.Thread(target=watch).start()
-    seconds = cpu_seconds(lambda: neighbour_features("classification", known, "x", *asked))
+    seconds = cpu_seconds(lambda: neighbour_features(TASKS["classification"], known, "x", *asked))
     done.set()
     return [f"{count:,}", f"{1000 * seconds / queries:.1f}", f"{max(sizes) - sizes[0]:.0f}"]
 
@@ -112,9 +116,8 @@ def main() -> None:
     quick = parser.parse_args().quick
     CACHE.mkdir(parents=True, exist_ok=True)
     own_work(50 if quick else 250)
-    models = [("cifar10", 85, 100)] + ([] if quick else [("cifar10_resnet", 21, 25)])
-    header = ["model mutants of", "whole passes (s)", "reusing activations (s)", "ratio"]
-    print_table(header, [reuse(*model) for model in models])
+    header = ["MNIST images", "rank without PRIMA (s)", "rank with defaults (s)"]
+    print_table(header, [python_call(count) for count in ([200] if quick else [200, 2000])])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rows = [search(count, folder) for count in ([20_000] if quick else [50_000, 10**6])]

@@ -20,8 +20,8 @@ from mutamorph.core.dataset import Dataset
 from mutamorph.data.batches import read_batches
 from mutamorph.data.settings import Split
 from mutamorph.models.recipe import TrainingConfig
-from mutamorph.stages.rank.basis import plan_for
-from mutamorph.stages.rank.measuring import Measured, Measurer, parcels
+from mutamorph.stages.rank.measuring import Measured, Measurer, batch_groups
+from mutamorph.stages.rank.reference import spec_for
 from mutamorph.stages.rank.settings import FeatureConfig
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
@@ -79,8 +79,8 @@ class Case:
     @cached_property
     def measurer(self) -> Measurer:
         config = FeatureConfig.model_validate({"prima": self.prima or {"setting": "full"}})
-        plan = plan_for(self.subject, config, [])
-        return Measurer(self.subject, self.subject.inputs("test"), plan)
+        spec = spec_for(self.subject, config, [])
+        return Measurer(self.subject, self.subject.inputs("test"), spec)
 
     def pool(self, split: Split, most: int | None) -> Dataset:
         data = self.subject.dataset(split)
@@ -93,18 +93,20 @@ class Case:
         measured = self.measured(f"{name}-{split}", data)
         gains = subject.task.errors(subject.task.decide(measured.scores).numpy(), data.labels)
         train = [subject.dataset("train")] if "train" in subject.splits else []
-        looked = [self.looked(each) for each in train]
+        embedded = [self.embedded(each) for each in train]
         for seed in range(count):
             learns = np.random.default_rng(seed).permutation(len(data)) < len(data) // 2
             labels = np.concatenate([data.labels[learns], *(each.labels for each in train)])
-            both = Measured.joined([replace(measured, columns={}).take(learns), *looked])
+            rows = np.flatnonzero(np.append(learns, np.ones(len(labels) - learns.sum())))
+            both = Measured.joined([replace(measured, columns={}), *embedded], rows)
             known = both.as_neighbours(subject.task, labels)
-            table = self.measurer.table(measured, known, measured.keys).assign(error=gains)
+            features = self.measurer.features(measured, known, measured.keys)
+            table = pd.DataFrame(features | {"error": gains})
             yield table[learns], table[~learns]
 
     def measured(self, name: str, data: Dataset) -> Measured:
         """Vectors cost one pass, so only the features are cached."""
-        looked = self.looked(data)
+        embedded = self.embedded(data)
         path = CACHE / f"{name}-{len(data)}.npz"
         if not path.exists():
             columns = self.measurer.measure(read_batches(data)).columns
@@ -113,12 +115,12 @@ class Case:
             key: values if values.ndim == 1 else np.fromiter(values, object, len(values))
             for key, values in np.load(path).items()
         }
-        return replace(looked, columns=columns)
+        return replace(embedded, columns=columns)
 
-    def looked(self, data: Dataset) -> Measured:
-        groups = list(parcels(read_batches(data)))
-        ids = np.concatenate([own for parcel in groups for own, _ in parcel])
-        return Measured.joined(list(map(self.measurer.look, groups))).take(np.argsort(ids))
+    def embedded(self, data: Dataset) -> Measured:
+        groups = list(batch_groups(read_batches(data)))
+        ids = np.concatenate([own for group in groups for own, _ in group])
+        return Measured.joined(list(map(self.measurer.embed, groups)), np.argsort(ids))
 
 
 def _half_attacked(subject: Subject, data: Dataset, epsilon: float = 0.03) -> Dataset:

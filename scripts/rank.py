@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from mutamorph.runner.job import job
-from mutamorph.stages.rank.ranker import Ranker
-from mutamorph.stages.rank.ranking import Features, write_ranking
+from mutamorph.stages.rank.ranking import Features, rank_inputs
+from mutamorph.stages.rank.scorer import Scorer
 from mutamorph.stages.rank.settings import RankerConfig
+from mutamorph.tables import ResultTable
 from mutamorph.validity.calibration import stored_threshold
 
 with job(snakemake) as settings:
     files = snakemake.input
-    write_ranking(
-        Path(snakemake.output[0]).parent,
-        Features.read(files.learning),
-        Features.read(files.test),
-        Ranker.load(files.ranker),
+    rank_inputs(
+        Features.of(map(ResultTable.load, files.learning)),
+        Features.of(map(ResultTable.load, files.test)),
+        Scorer.load(files.scorer),
         RankerConfig(**settings["ranker"]),
         stored_threshold(files.calibration, settings["false_alarm"]),
         settings["seed"],
-    )
+    ).save(Path(snakemake.output[0]).parent)

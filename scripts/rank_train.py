@@ -1,10 +1,11 @@
 """Trains the ranker on the labelled sources, and saves it."""
 
 from mutamorph.runner.job import job
-from mutamorph.stages.rank.ranking import Features, train_ranker
+from mutamorph.stages.rank.ranking import Features, train_scorer
 from mutamorph.stages.rank.settings import RankerConfig
+from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    features = Features.read(snakemake.input.learning)
-    ranker = train_ranker(features, RankerConfig(**settings["ranker"]), settings["seed"])
-    ranker.save(snakemake.output[0])
+    features = Features.of(map(ResultTable.load, snakemake.input.learning))
+    scorer = train_scorer(features, RankerConfig(**settings["ranker"]), settings["seed"])
+    scorer.save(snakemake.output[0])

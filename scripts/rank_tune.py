@@ -3,8 +3,9 @@
 from mutamorph.runner.job import job
 from mutamorph.stages.rank.ranking import Features
 from mutamorph.stages.rank.settings import RankerConfig
-from mutamorph.stages.rank.tuning import write_tuning
+from mutamorph.stages.rank.tuning import tune
+from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    features, config = Features.read(snakemake.input.learning), RankerConfig(**settings["ranker"])
-    write_tuning(features, config, settings["seed"], snakemake.output[0])
+    features = Features.of(map(ResultTable.load, snakemake.input.learning))
+    tune(features, RankerConfig(**settings["ranker"]), settings["seed"]).save(snakemake.output[0])

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.spatial.distance import cosine
 
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.stages.rank import columns
-from mutamorph.stages.rank.doubt import doubt, weigh_opinions
+from mutamorph.stages.rank.label_free import label_free_score, weigh_opinions
 from mutamorph.stages.rank.metrics import apfd, order_by, quality, random_quality, rauc
 from mutamorph.stages.rank.summaries import deepgini, prima_features, relation_features
 
@@ -24,8 +25,10 @@ def test_metrics_of_the_worked_examples():
 
 
 def test_metrics_are_missing_without_errors():
-    assert np.isnan(list(quality(np.arange(4), np.zeros(4), regression=False).values())).all()
-    assert np.isnan(list(random_quality(np.zeros(4), regression=False).values())).all()
+    assert np.isnan(
+        list(quality(np.arange(4), np.zeros(4), TASKS["classification"]).values())
+    ).all()
+    assert np.isnan(list(random_quality(np.zeros(4), TASKS["classification"]).values())).all()
 
 
 def test_ties_keep_the_order_of_the_inputs():
@@ -36,10 +39,10 @@ def test_ties_keep_the_order_of_the_inputs():
 def test_random_is_the_mean_over_all_orders_and_the_best_order_scores_one(wrong):
     gains = np.array(wrong)
     orders = [np.array(order) for order in permutations(wrong)]
-    expected = random_quality(gains, regression=False)
+    expected = random_quality(gains, TASKS["classification"])
     assert expected["rauc_all"] == approx(np.mean([rauc(order) for order in orders]))
     assert expected["apfd"] == approx(np.mean([apfd(order) for order in orders]))
-    best = quality(gains, gains, regression=False)
+    best = quality(gains, gains, TASKS["classification"])
     assert (best["rauc_all"], best["apfd"]) == approx((1, 1 - gains.sum() / 2 / len(gains)))
 
 
@@ -50,7 +53,7 @@ def first_row(features):
 def test_features_of_the_worked_example():
     mutants = [[0.7, 0.2, 0.1], [0.3, 0.6, 0.1], [0.2, 0.7, 0.1], [0.1, 0.2, 0.7]]
     found = prima_features(
-        "classification", torch.tensor([[0.6, 0.3, 0.1]]), torch.tensor([mutants])
+        TASKS["classification"], torch.tensor([[0.6, 0.3, 0.1]]), [torch.tensor([mutants])]
     )
     assert first_row(found) == approx(
         [3, 0.2873, 0.325, 2, 2, 1, 1, 0, 1, 0, 0, 1, 0, 0, 0], abs=5e-5
@@ -71,26 +74,30 @@ def test_features_equal_a_plain_loop(seed, classes, count):
         *np.histogram(distances, 10, (0, 1))[0],
     ]
     clean, mutants = torch.tensor(outputs[:1]), torch.tensor(outputs[None, 1:])
-    assert first_row(prima_features("classification", clean, mutants)) == approx(expected, abs=1e-9)
-    assert float(deepgini("classification", clean)) == approx(1 - (p**2).sum())
+    assert first_row(prima_features(TASKS["classification"], clean, mutants.split(4, 1))) == approx(
+        expected, abs=1e-9
+    )
+    assert float(deepgini(TASKS["classification"], clean)) == approx(1 - (p**2).sum())
 
 
 def test_deepgini_tells_confident_inputs_apart():
     outputs = torch.tensor([[20.0, 0], [25, 0], [30, 0]]).softmax(1)
-    assert (deepgini("classification", outputs).diff() < 0).all()
+    assert (deepgini(TASKS["classification"], outputs).diff() < 0).all()
 
 
 def test_a_flipped_label_is_a_multilabel_kill():
     clean = torch.tensor([[0.9, 0.2, 0.6]])
     mutants = torch.tensor([[[0.8, 0.3, 0.7], [0.9, 0.7, 0.4], [0.9, 0.6, 0.6]]])
-    found = prima_features("multilabel", clean, mutants)
+    found = prima_features(TASKS["multilabel"], clean, mutants.split(2, 1))
     assert [int(found[name]) for name in ("kills", "largest_rival", "rivals")] == [2, 2, 2]
     assert len(found) == 15
 
 
 def test_regression_bins_are_scaled_by_the_validation_set():
     mutants = torch.tensor([[[1.1, 0.9], [3, 3], [0, 2]], [[9, 9], [1, 1], [1, 1]]])
-    distances = prima_features("regression", torch.ones(2, 2), mutants)["distances"].numpy()
+    distances = prima_features(TASKS["regression"], torch.ones(2, 2), mutants.split(2, 1))[
+        "distances"
+    ].numpy()
     table = pd.DataFrame({"prima.rule.distances": list(distances)})
     features = columns.with_histograms(table, columns.distance_scales(table[:1])).to_numpy()
     assert features[0] == approx([3.1 / 3, 1, 0, 0, 0, 0, 1, 0, 0, 0, 1])
@@ -104,7 +111,7 @@ def test_regression_bins_are_scaled_by_the_validation_set():
 def test_relation_features_leave_the_mirror_out_of_the_totals(name, expected):
     families = {"shift": [[[0.8, 0.2], [0.3, 0.7]]], "mirror": [[[0.0, 1]]]}
     outputs = {family: torch.tensor(values) for family, values in families.items()}
-    found = relation_features("classification", torch.tensor([[0.9, 0.1]]), outputs)
+    found = relation_features(TASKS["classification"], torch.tensor([[0.9, 0.1]]), outputs)
     assert float(found[name]) == approx(expected)
 
 
@@ -118,5 +125,8 @@ def test_neighbours_that_know_nothing_leave_the_models_own_order_alone():
             "neighbours.input.fit_margin": 2 * chance - 1,
         }
     )
-    weights = weigh_opinions(table, list(table), "classification")
-    assert order_by(doubt(table, weights, "classification")).tolist() == list(range(50))[::-1]
+    weights = weigh_opinions(table, list(table), TASKS["classification"])
+    assert (
+        order_by(label_free_score(table, weights, TASKS["classification"])).tolist()
+        == list(range(50))[::-1]
+    )

@@ -5,11 +5,10 @@ import torch
 from PIL import Image
 
 from mutamorph.models.recipe import TrainingConfig
-from mutamorph.stages.rank.ranking import write_feature_csv
-from mutamorph.stages.rank.scoring import read_batch, score_inputs
+from mutamorph.stages.rank.batches import read_batch
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.supervised import train_subject
-from tests.rank.staged import Staged
+from tests.rank.stored import Stored
 from tests.workflow import stored_section
 
 
@@ -27,8 +26,8 @@ def as_files(folder, table, format, **more):
     return {"format": format, **{name: str(folder / f"{name}.csv") for name in parts}, **more}
 
 
-def prima_count(staged):
-    return sum(name.startswith("prima.") for name in staged.ranker.features)
+def prima_count(stored):
+    return sum(name.startswith("prima.") for name in stored.scorer.features)
 
 
 @pytest.fixture
@@ -49,54 +48,53 @@ def test_texts_including_empty_ones(tmp_path, source):
     score = np.isin(words, ["good", "fine", "great"]).sum(1) + rng.normal(0, 0.5, 700)
     table = pd.DataFrame({"text": list(map(" ".join, words)), "label": (score > 2.3).astype(int)})
     table.loc[:2, "text"] = ["", "a", "=1+1"]
-    staged = Staged(
+    stored = Stored(
         trained(tmp_path, source, as_files(tmp_path, table, "text"), epochs=4), tmp_path
     )
-    assert prima_count(staged) == 105
-    assert {"", "a", "'=1+1"} < set(staged.queue["text"])
-    assert np.isfinite(staged.ranking["score"]).all()
-    assert staged.areas["sources", "default"] > staged.areas["sources", "random"] + 0.15
+    assert prima_count(stored) == 105
+    assert {"", "a", "'=1+1"} < set(stored.queue["text"])
+    assert np.isfinite(stored.ranking["score"]).all()
+    assert stored.areas["sources", "default"] > stored.areas["sources", "random"] + 0.15
 
 
 def test_tables_with_an_unseen_category_and_empty_cells(tmp_path, rows):
     table, noisy = rows
     data = as_files(tmp_path, table.assign(label=(noisy > 0).astype(int)), "tabular")
-    staged = Staged(trained(tmp_path, "builtin:table_mlp", data), tmp_path)
-    assert prima_count(staged) == 90
-    assert len(staged.queue) == 150
-    assert np.isfinite(staged.ranking["score"]).all()
-    assert staged.areas["sources", "default"] > staged.areas["sources", "random"] + 0.15
+    stored = Stored(trained(tmp_path, "builtin:table_mlp", data), tmp_path)
+    assert prima_count(stored) == 90
+    assert len(stored.queue) == 150
+    assert np.isfinite(stored.ranking["score"]).all()
+    assert stored.areas["sources", "default"] > stored.areas["sources", "random"] + 0.15
     # A batch that lacks categories and labels must still get the training rows' codes.
     red = np.flatnonzero(table["kind"][:150] == "red")
     table.iloc[red].to_csv(tmp_path / "new.csv", index=False)
-    batch = read_batch(staged.subject, str(tmp_path / "new.csv"))
-    expected = staged.queue.set_index("source")["score"][red].to_numpy()
-    found = score_inputs(staged.subject, batch, tmp_path / "ranker").scores
+    batch = read_batch(stored.subject, str(tmp_path / "new.csv"))
+    expected = stored.queue.set_index("source")["score"][red].to_numpy()
+    found = stored.ranker.score(stored.subject, batch).scores
     assert found == pytest.approx(expected, abs=0.02)
 
 
 def test_regression_skips_a_rule_without_a_column(tmp_path, rows):
     table, noisy = rows
     data = as_files(tmp_path, table.drop(columns="kind").assign(label=noisy), "tabular")
-    staged = Staged(trained(tmp_path, "builtin:table_mlp", data, "regression"), tmp_path)
-    assert prima_count(staged) == 5 * 11
-    areas = staged.areas["sources"]
+    stored = Stored(trained(tmp_path, "builtin:table_mlp", data, "regression"), tmp_path)
+    assert prima_count(stored) == 5 * 11
+    areas = stored.areas["sources"]
     assert list(areas.index) == ["random", "prima", "default"]
     assert areas["default"] > areas["random"] + 0.05
-    assert staged.quality["apfd"].isna().all()
-    assert staged.queue["prediction"].min() < 0
+    assert stored.quality["apfd"].isna().all()
+    assert stored.queue["prediction"].min() < 0
     assert "absolute error" in stored_section("rank", tmp_path).findings[0]
-    write_feature_csv(tmp_path / "features.csv", staged.test, staged.ranker)
-    assert pd.read_csv(tmp_path / "features.csv").filter(like="prima.").shape[1] == 55
+    assert stored.test.for_export(stored.scorer).filter(like="prima.").shape[1] == 55
 
 
 def test_multilabel(tmp_path, rows):
     table, noisy = rows
     table = table.assign(high=(noisy > 0).astype(int), wide=(table["b"] > 0.3).astype(int))
     data = as_files(tmp_path, table, "tabular", label_column=["high", "wide"])
-    staged = Staged(trained(tmp_path, "builtin:table_mlp", data, "multilabel"), tmp_path)
-    assert set(staged.queue["prediction"]) == {"nothing", "high", "wide", "high, wide"}
-    assert staged.areas["sources", "default"] > staged.areas["sources", "random"] + 0.15
+    stored = Stored(trained(tmp_path, "builtin:table_mlp", data, "multilabel"), tmp_path)
+    assert set(stored.queue["prediction"]) == {"nothing", "high", "wide", "high, wide"}
+    assert stored.areas["sources", "default"] > stored.areas["sources", "random"] + 0.15
 
 
 def test_photos_of_mixed_sizes_and_colours_with_full_prima(digits, tmp_path):
@@ -110,10 +108,10 @@ def test_photos_of_mixed_sizes_and_colours_with_full_prima(digits, tmp_path):
     subject = ConfiguredSubject(
         {"data": data, "model": digits.model, "preprocess": {"resize": [8, 8]}}
     )
-    staged = Staged(subject, tmp_path, prima={"patch_size": 8, "model_mutants": 2})
-    assert len(staged.queue) == 7
-    assert all((tmp_path / "photos" / name).is_file() for name in staged.queue["name"])
-    assert staged.notes["prima"] == "full"
+    stored = Stored(subject, tmp_path, prima={"patch_size": 8, "model_mutants": 2})
+    assert len(stored.queue) == 7
+    assert all((tmp_path / "photos" / name).is_file() for name in stored.queue["name"])
+    assert stored.notes["prima"] == "full"
 
 
 @pytest.mark.parametrize("task", ["regression", "multilabel"])
@@ -122,10 +120,10 @@ def test_unlabelled_rows_are_ranked_by_their_training_neighbours(tmp_path, rows,
     table = table.assign(label=noisy if task == "regression" else (noisy > 0).astype(int))
     data = as_files(tmp_path, table, "tabular", label_column=["label"])
     data |= {"validation": None, "labelled": False}
-    staged = Staged(trained(tmp_path, "builtin:table_mlp", data, task, epochs=1), tmp_path)
-    assert staged.quality.empty
-    assert staged.queue["score"].nunique() > 140
-    assert staged.ranker.opinions["neighbours.input.fit_support"] > 0.5
+    stored = Stored(trained(tmp_path, "builtin:table_mlp", data, task, epochs=1), tmp_path)
+    assert stored.quality.empty
+    assert stored.queue["score"].nunique() > 140
+    assert stored.scorer.opinions["neighbours.input.fit_support"] > 0.5
 
 
 def test_an_exported_model_gets_the_input_rules_and_serves_as_a_mutant(digits, tmp_path):
@@ -135,7 +133,7 @@ def test_an_exported_model_gets_the_input_rules_and_serves_as_a_mutant(digits, t
         torch.export.export(network, (torch.rand(4, 1, 8, 8),), dynamic_shapes=shapes), path
     )
     subject = ConfiguredSubject({"data": digits.data(), "model": {"source": path}})
-    staged = Staged(subject, tmp_path, mutants=[path], followups=0)
-    assert prima_count(staged) == 6 * 15
-    assert not staged.test.table["prima.own_mutants.kills"].any()
-    assert staged.areas["sources", "default"] > staged.areas["sources", "deepgini"]
+    stored = Stored(subject, tmp_path, mutants=[path], followups=0)
+    assert prima_count(stored) == 6 * 15
+    assert not stored.test.table["prima.own_mutants.kills"].any()
+    assert stored.areas["sources", "default"] > stored.areas["sources", "deepgini"]

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from mutamorph.stages.rank.layers import find_layers
+from mutamorph.models.layers import find_layers
 from mutamorph.stages.rank.model_rules import MODEL_RULES, draw_mutants, mutant_scores, mutated
 
 
@@ -35,7 +35,7 @@ class Recurrent(nn.Module):
 
 
 class Tied(nn.Module):
-    """Reads a weight before its module runs, so outputs before that module are not reusable."""
+    """Reads a weight before its module runs."""
 
     def __init__(self):
         super().__init__()
@@ -76,30 +76,20 @@ def set_up(build, shape):
         outputs = network(inputs)
         return getattr(outputs, "logits", outputs)
 
-    return network, run, find_layers(network, run)
+    return network, run, find_layers(network, run).weighted
 
 
 @pytest.mark.parametrize(("build", "shape", "count"), NETWORKS.values(), ids=NETWORKS)
-def test_reused_activations_give_each_mutants_own_scores_and_leave_no_trace(build, shape, count):
+def test_mutants_of_hidden_layers_change_the_scores_and_leave_no_trace(build, shape, count):
     network, run, layers = set_up(build, shape)
     assert len(layers) == count
     before = deepcopy(network.state_dict())
-    scores = mutant_scores(network, layers, run, 10, seed=1)
-    hidden = layers[:-1] or layers
-    for n, (place, rule, seed) in enumerate(draw_mutants(len(hidden), 10, seed=1)):
-        with mutated(hidden[place], rule, seed), torch.no_grad():
-            torch.testing.assert_close(scores[:, n], run())
+    mutants = [mutant for rule in MODEL_RULES for mutant in draw_mutants(layers, rule, 10, seed=1)]
+    assert count == 1 or all(layer is not layers[-1] for layer, _, _ in mutants)
+    scores = mutant_scores(mutants, run)
+    torch.testing.assert_close(mutant_scores(mutants[::-1], run), scores.flip(1))
     assert (scores != run()[:, None]).any((0, 2)).float().mean() > 0.7
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
-    assert not any(m._forward_hooks or "forward" in vars(m) for m in network.modules())
-
-
-def test_modules_before_the_mutated_layer_are_not_run_again():
-    network, run, layers = set_up(Residual, (4, 3, 6, 6))
-    calls = []
-    network.stem[0].register_forward_hook(lambda *_: calls.append(1))
-    mutant_scores(network, layers[1:], run, 25, seed=0)
-    assert len(calls) == 3  # The clean pass, and one recording for each of two layers.
 
 
 def test_weights_return_when_a_pass_fails():

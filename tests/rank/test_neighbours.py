@@ -4,6 +4,7 @@ import torch
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.stages.rank.neighbours import Neighbours, neighbour_features
 
 
@@ -23,7 +24,7 @@ def features_of_own(known, rows, kind, outputs):
 @pytest.mark.parametrize("count", [20, 5000])
 def test_features_equal_a_full_search_that_leaves_the_input_out(count):
     known, rows, predicted = known_inputs(count), [0, 7, count - 1], [1, 3, 0]
-    found = features_of_own(known, rows, "classification", torch.eye(4)[predicted])
+    found = features_of_own(known, rows, TASKS["classification"], torch.eye(4)[predicted])
     for n, (row, label) in enumerate(zip(rows, predicted, strict=True)):
         distances = cdist(known.vectors["x"][[row]], known.vectors["x"], "cosine")[0]
         order = np.argsort(distances)[1:]
@@ -41,7 +42,7 @@ def test_features_equal_a_full_search_that_leaves_the_input_out(count):
 
 def test_the_local_fit_is_kernel_ridge_regression():
     known = known_inputs(300, np.random.default_rng(1).normal(size=(300, 1)))
-    found = features_of_own(known, [0], "regression", torch.zeros(1, 1))
+    found = features_of_own(known, [0], TASKS["regression"], torch.zeros(1, 1))
     distances = cdist(known.vectors["x"], known.vectors["x"], "cosine")
     near = np.argsort(distances[0])[1:51]
     kernel, targets = np.exp(-distances / (2 * distances[0, near].mean())), known.labels[near, 0]
@@ -55,5 +56,5 @@ def test_one_labelled_input_and_equal_or_zero_vectors_give_finite_features():
     for vectors in (np.ones((1, 3)), np.ones((60, 3)), np.zeros((60, 3))):
         known = known_inputs(len(vectors))
         known.vectors["x"] = vectors.astype(np.float32)
-        found = features_of_own(known, [0], "classification", torch.eye(4)[:1])
+        found = features_of_own(known, [0], TASKS["classification"], torch.eye(4)[:1])
         assert np.isfinite(list(found.values())).all()

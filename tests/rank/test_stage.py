@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,21 +5,23 @@ from safetensors.torch import save_file
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.report.blocks import Chart
-from mutamorph.stages.rank import tuning
-from mutamorph.stages.rank.basis import announce_passes
-from mutamorph.stages.rank.measures import make_plan
+from mutamorph.stages.rank import measuring, tuning
+from mutamorph.stages.rank.batches import read_batch
+from mutamorph.stages.rank.features import measure_inputs, measure_split
 from mutamorph.stages.rank.ranker import Ranker
-from mutamorph.stages.rank.ranking import write_feature_csv
-from mutamorph.stages.rank.scoring import build_ranker, read_batch, score_inputs
+from mutamorph.stages.rank.ranking import Features, rank_inputs
+from mutamorph.stages.rank.reference import announce_passes
+from mutamorph.stages.rank.result import fit_ranker, load_ranker
+from mutamorph.stages.rank.scorer import Scorer
 from mutamorph.stages.rank.settings import FeatureConfig, RankerConfig
-from mutamorph.tables import read_table
-from tests.rank.staged import Staged
+from mutamorph.stages.rank.spec import make_spec
+from tests.rank.stored import Stored
 from tests.workflow import stored_section
 
 
 @pytest.fixture(scope="module")
 def usual(digits, tmp_path_factory):
-    return Staged(digits.subject(), tmp_path_factory.mktemp("usual"))
+    return Stored(digits.subject(), tmp_path_factory.mktemp("usual"))
 
 
 def sources_of(table):
@@ -36,28 +36,40 @@ def test_the_default_finds_mistakes_sooner_than_the_baselines(usual):
     assert usual.queue["source"].tolist() == sources_of(usual.ranking)["source"].tolist()
     assert sorted(usual.queue["source"]) == list(range(250))
     assert len(usual.areas["followups"]) == 4
-    assert sum(name.startswith("prima.") for name in usual.ranker.features) == 135
+    assert sum(name.startswith("prima.") for name in usual.scorer.features) == 135
 
 
-def test_neither_test_labels_nor_shards_change_a_score(usual, digits, tmp_path):
+def test_test_labels_change_no_score(usual, digits, tmp_path):
     images, labels = digits.parts["test"]
     shuffled = digits.subject(test=(images, np.random.default_rng(0).permutation(labels)))
-    other = Staged(shuffled, tmp_path, shards=3)
+    other = Stored(shuffled, tmp_path)
     pd.testing.assert_frame_equal(other.ranking, usual.ranking, check_exact=True)
-    assert other.ranker == usual.ranker
+    assert other.scorer == usual.scorer
     assert other.areas["sources", "default"] < usual.areas["sources", "default"]
+
+
+def test_shards_follow_ups_and_the_memory_bound_change_no_feature(usual, monkeypatch):
+    subject, reference = usual.subject, usual.ranker.reference
+    shards = [measure_split(subject, "test", reference, usual.sample, (n, 3)) for n in range(3)]
+    pd.testing.assert_frame_equal(Features.of(shards).table, usual.test.table, check_exact=True)
+    expected = sources_of(usual.test.table).reset_index(drop=True)
+    alone = measure_split(subject, "test", reference).frame
+    pd.testing.assert_frame_equal(*(t.drop(columns="validity") for t in (alone, expected)))
+    monkeypatch.setattr(measuring, "_OUTPUT_VALUES", 2000)
+    parts = measure_inputs(subject, subject.dataset("test"), reference).frame.filter(like=".")
+    pd.testing.assert_frame_equal(parts, expected[parts.columns], atol=1e-4)
 
 
 def test_a_halved_test_set_keeps_ranked_labels_from_ranker_and_neighbours(digits, tmp_path):
     images, labels = digits.parts["test"]
-    first = Staged(digits.subject(validation=None, train=None), tmp_path / "first")
+    first = Stored(digits.subject(validation=None, train=None), tmp_path / "first")
     ranked = first.queue["source"].to_numpy()
-    assert len(ranked) == len(first.basis.known.keys) == 125
+    assert len(ranked) == len(first.ranker.reference.known.keys) == 125
     assert set(first.ranking["source"]) == set(ranked)
     changed = labels.copy()
     changed[ranked] = np.random.default_rng(0).permutation(labels[ranked])
     subject = digits.subject(test=(images, changed), validation=None, train=None)
-    pd.testing.assert_frame_equal(Staged(subject, tmp_path / "second").ranking, first.ranking)
+    pd.testing.assert_frame_equal(Stored(subject, tmp_path / "second").ranking, first.ranking)
 
 
 @pytest.mark.parametrize("train", [{}, {"train": None}], ids=["training set", "validation only"])
@@ -68,67 +80,69 @@ def test_random_validation_labels_give_no_cross_validated_skill(digits, tmp_path
     predicted = subject.model.predict(subject.dataset("validation"))
     rng = np.random.default_rng(0)
     labels = (predicted + rng.integers(2, size=400) * rng.integers(1, 10, size=400)) % 10
-    staged = Staged(digits.subject(validation=(images, labels), **train), tmp_path, followups=0)
-    areas = tuning.cross_validate(staged.learning, staged.config.ranker, 0)
+    stored = Stored(digits.subject(validation=(images, labels), **train), tmp_path, followups=0)
+    areas = tuning.cross_validate(stored.learning, stored.config.ranker, 0)
     assert areas.mean() == pytest.approx(2 / 3, abs=0.06)
 
 
 def test_a_follow_up_never_has_its_source_as_a_neighbour(digits, tmp_path):
     relations = {"use": [{"name": "brightness", "factor": 0.9}]}
-    staged = Staged(digits.subject(train=None), tmp_path, relations=relations, followups=1)
-    table = staged.learning.table
+    stored = Stored(digits.subject(train=None), tmp_path, relations=relations, followups=1)
+    table = stored.learning.table
     assert len(table) == 800
     assert table["neighbours.input.distance_to_class"].min() > 0.002
 
 
 def test_validity_filters_the_drawn_follow_ups_and_leaves_the_sources(digits, tmp_path):
-    staged = Staged(digits.subject(), tmp_path, features=["uncertainty"])
-    before, table = staged.ranking, staged.test.table
+    stored = Stored(digits.subject(), tmp_path, features=["uncertainty"])
+    before, table = stored.ranking, stored.test.table
     table["validity"] = table["source"] % 2
-    staged.rank(threshold=0.5)
+    config = stored.config.ranker
+    after = rank_inputs(stored.learning, stored.test, stored.scorer, config, 0.5, 0).ranking.frame
     kept = before[(before["relation"] == "") | (before["source"] % 2 == 0)]
     assert 250 < len(kept) < len(before)
     columns = ["source", "relation", "score"]
-    assert staged.ranking[columns].values.tolist() == kept[columns].values.tolist()
+    assert after[columns].values.tolist() == kept[columns].values.tolist()
 
 
 def test_a_validation_set_without_errors_gives_the_label_free_score(digits, tmp_path, caplog):
     subject = digits.subject()
     predicted = subject.model.predict(subject.dataset("validation"))
-    staged = Staged(digits.subject(validation=(digits.parts["validation"][0], predicted)), tmp_path)
+    stored = Stored(digits.subject(validation=(digits.parts["validation"][0], predicted)), tmp_path)
     assert "right on all 400 labelled inputs" in caplog.text
-    areas = staged.areas["sources"]
-    assert areas["default"] > areas["prima"] == areas["deepgini"]
+    areas = stored.areas["sources"]
+    assert list(areas.index) == ["random", "deepgini", "default"]
+    assert areas["default"] > areas["deepgini"]
     with pytest.raises(MutamorphError, match="0 of 400 are wrong"):
-        tuning.cross_validate(staged.learning, RankerConfig(), 0)
+        tuning.cross_validate(stored.learning, RankerConfig(), 0)
 
 
 def test_without_any_label_all_inputs_are_ranked(digits, usual, tmp_path):
     subject = digits.subject(test=(digits.parts["test"][0], None), validation=None, train=None)
-    staged = Staged(subject, tmp_path)
-    assert staged.quality.empty
-    assert len(staged.queue) == 250
+    stored = Stored(subject, tmp_path)
+    assert stored.quality.empty
+    assert len(stored.queue) == 250
     errors = sources_of(usual.test.table).set_index("source")["error"]
-    assert errors[staged.queue["source"][:50]].mean() > 2 * errors.mean()
+    assert errors[stored.queue["source"][:50]].mean() > 2 * errors.mean()
     assert "cannot be scored" in stored_section("rank", tmp_path).findings[0]
 
 
 def test_copies_of_ranked_inputs_teach_nothing(digits, usual, tmp_path, caplog):
     parts = zip(digits.parts["validation"], digits.parts["test"], strict=True)
     both = tuple(np.concatenate(each) for each in parts)
-    staged = Staged(digits.subject(validation=both), tmp_path, followups=0)
+    stored = Stored(digits.subject(validation=both), tmp_path, followups=0)
     assert "250 of the 650 inputs" in caplog.text
-    assert len(staged.basis.known.keys) == len(usual.basis.known.keys)
-    assert staged.learning.learning_sources["source"].tolist() == list(range(400))
+    assert len(stored.ranker.reference.known.keys) == len(usual.ranker.reference.known.keys)
+    assert stored.learning.learning_sources["source"].tolist() == list(range(400))
 
 
 def test_without_prima_an_input_takes_21_passes(digits, tmp_path, caplog):
     groups = ["uncertainty", "neighbours", "relations"]
-    staged = Staged(digits.subject(), tmp_path, features=groups, followups=0)
-    announce_passes(staged.subject, tmp_path / "ranker/basis")
+    stored = Stored(digits.subject(), tmp_path, features=groups, followups=0)
+    announce_passes(stored.subject, stored.ranker.reference.spec)
     assert "for ranking: up to 21 " in caplog.text
-    assert staged.notes["passes_per_input"] == 21
-    assert list(staged.quality["method"]) == ["random", "deepgini", "default"]
+    assert stored.notes["passes_per_input"] == 21
+    assert list(stored.quality["method"]) == ["random", "deepgini", "default"]
 
 
 @pytest.mark.parametrize(
@@ -143,8 +157,8 @@ def test_without_prima_an_input_takes_21_passes(digits, tmp_path, caplog):
     ],
 )
 def test_auto_spares_large_models(products, prima, expected):
-    plan = make_plan(FeatureConfig(prima=prima), "image", products, [], 0)
-    assert (plan.prima, plan.model_mutants) == expected
+    spec = make_spec(FeatureConfig(prima=prima), "image", products, [], 0)
+    assert (spec.prima, spec.model_mutants) == expected
 
 
 def test_own_mutants_are_one_more_rule(digits, tmp_path):
@@ -154,31 +168,30 @@ def test_own_mutants_are_one_more_rule(digits, tmp_path):
     save_file(weights, folder / "same.safetensors")
     negated = {name: -t if name.startswith("output") else t for name, t in weights.items()}
     save_file(negated, folder / "negated.safetensors")
-    staged = Staged(subject, tmp_path, mutants=[str(folder)], features=["prima"], followups=0)
-    assert set(staged.test.table["prima.own_mutants.kills"]) == {1}
+    stored = Stored(subject, tmp_path, mutants=[str(folder)], features=["prima"], followups=0)
+    assert set(stored.test.table["prima.own_mutants.kills"]) == {1}
 
 
 def test_the_saved_ranker_scores_a_new_batch_as_it_scored_the_test_set(usual, digits, tmp_path):
     expected = sources_of(usual.ranking).sort_values("source")["score"].to_numpy()
     batch = read_batch(usual.subject, digits.save(digits.parts["test"][0], None))
-    scored = score_inputs(usual.subject, batch, usual.folder / "ranker")
-    assert scored.scores == pytest.approx(expected, abs=0.02)
+    usual.ranker.save(tmp_path)
+    scored = load_ranker(tmp_path).score(usual.subject, batch)
+    assert scored.scores.tolist() == expected.tolist()
     assert 250 * 21 < scored.passes <= 250 * (21 + 9 * 3)
-    build_ranker(usual.subject, usual.config, tmp_path)
-    assert np.corrcoef(score_inputs(usual.subject, batch, tmp_path).scores, expected)[0, 1] > 0.99
-    assert json.loads((tmp_path / "ranker.json").read_text())["format_version"] == 1
+    subject = digits.subject(validation=tuple(part[:150] for part in digits.parts["validation"]))
+    by_default = fit_ranker(subject).score(subject, batch, np.arange(100)).scores
+    assert np.corrcoef(by_default, expected[:100])[0, 1] > 0.8
 
 
 def test_training_inputs_are_scored_without_their_own_labels(usual, digits, tmp_path):
     images, labels = digits.parts["train"]
     relabelled = digits.subject(train=(images, np.where(np.arange(800) == 5, 9 - labels, labels)))
-    other = Staged(relabelled, tmp_path, followups=0)
-    usual.ranker.save(tmp_path / "ranker/ranker.json")
     scores = [
-        score_inputs(
-            each.subject, each.subject.dataset("train"), each.folder / "ranker", [5]
-        ).scores
-        for each in (usual, other)
+        Ranker(each.ranker.reference, usual.scorer)
+        .score(each.subject, each.subject.dataset("train"), np.array([5]))
+        .scores
+        for each in (usual, Stored(relabelled, tmp_path, followups=0))
     ]
     assert scores[0] == scores[1]
 
@@ -186,22 +199,16 @@ def test_training_inputs_are_scored_without_their_own_labels(usual, digits, tmp_
 def test_a_damaged_ranker_is_named(tmp_path):
     (tmp_path / "ranker.json").write_text('{"format_version": 2}')
     with pytest.raises(MutamorphError, match="Delete it"):
-        Ranker.load(tmp_path / "ranker.json")
+        Scorer.load(tmp_path / "ranker.json")
 
 
-def test_tuning_and_the_feature_file(usual, tmp_path, monkeypatch, caplog):
+def test_tuning_orders_the_settings(usual, monkeypatch, caplog):
     monkeypatch.setattr(tuning, "_GRID", {"trees": (1,), "depth": (1, 2)})
-    tuning.write_tuning(usual.learning, usual.config.ranker, 0, tmp_path / "tuning.parquet")
-    tuned = read_table(tmp_path / "tuning.parquet")
+    tuned = tuning.tune(usual.learning, usual.config.ranker, 0).frame
     assert len(tuned) == 3
     assert tuned["rauc_all"].is_monotonic_decreasing
     assert tuned["rauc_all"].min() > 0.9
     assert "cross-validated" in caplog.text
-    write_feature_csv(tmp_path / "features.csv", usual.test, usual.ranker)
-    written = pd.read_csv(tmp_path / "features.csv")
-    assert written["prima.pixel_white.kills"].tolist() == list(
-        usual.test.table["prima.pixel_white.kills"]
-    )
 
 
 def test_the_report_counts_the_mistakes_at_the_head_of_the_queue(usual):

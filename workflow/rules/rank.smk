@@ -1,32 +1,46 @@
-from mutamorph.stages.rank.plan import RESULTS as RANK_RESULTS
+from mutamorph.stages.rank.plan import TABLES as RANK_TABLES
+
+if workflow.is_main_process and not workflow.output_settings.dryrun:
+    PLANS.rank.restore_sheets()
+
+# Snakemake deletes outputs, so a sheet that people type into is none. Its path names a rule instead.
+for sheet, table in PLANS.rank.sheets().items():
+
+    rule:
+        name:
+            sheet
+        input:
+            table,
+        message:
+            "The queue is ready"
 
 
-rule rank_basis:
+rule rank_reference:
     input:
         model=of(SUBJECTS.subject_files),
     output:
         directory("results/{subject}/ranker/basis"),
     log:
-        "logs/{subject}/rank_basis.log",
+        "logs/{subject}/rank_reference.log",
     conda:
         "../../envs/networks.yaml"
     threads: SUBJECTS.threads()
     resources:
         mem_mb=growing(4000),
-        runtime=growing(PLANS.rank.basis_minutes),
+        runtime=growing(PLANS.rank.reference_minutes),
         gpu=GPU,
     params:
-        settings=settings("rank_basis", PLANS.rank.basis_settings),
+        settings=settings("rank_reference", PLANS.rank.reference_settings),
     message:
         "{wildcards.subject}: indexing the labelled inputs"
     script:
-        "../../scripts/rank_basis.py"
+        "../../scripts/rank_reference.py"
 
 
 rule rank_features:
     input:
         model=of(SUBJECTS.subject_files),
-        basis="results/{subject}/ranker/basis",
+        reference="results/{subject}/ranker/basis",
         validator=of(PLANS.rank.validator),
     output:
         "results/{subject}/work/rank/{split}-{shard}.parquet",
@@ -74,11 +88,10 @@ rule rank:
     input:
         learning=of(PLANS.rank.learning_features),
         test=of(PLANS.rank.test_features),
-        ranker="results/{subject}/ranker/ranker.json",
+        scorer="results/{subject}/ranker/ranker.json",
         calibration=of(PLANS.rank.calibration),
     output:
-        expand("results/{{subject}}/{file}", file=RANK_RESULTS),
-        "results/{subject}/work/rank/curves.parquet",
+        expand("results/{{subject}}/{table}.parquet", table=RANK_TABLES),
     log:
         "logs/{subject}/rank.log",
     conda:
@@ -100,7 +113,7 @@ rule rank_batch:
         model=of(SUBJECTS.subject_files),
         ranker=of(PLANS.rank.ranker_files),
     output:
-        "results/{subject}/queues/{batch}.csv",
+        "results/{subject}/queues/{batch}.parquet",
     log:
         "logs/{subject}/rank_batch-{batch}.log",
     conda:
@@ -122,7 +135,7 @@ rule rank_export:
     input:
         learning=of(PLANS.rank.learning_features),
         test=of(PLANS.rank.test_features),
-        ranker="results/{subject}/ranker/ranker.json",
+        scorer="results/{subject}/ranker/ranker.json",
     output:
         "results/{subject}/features.csv",
     log:

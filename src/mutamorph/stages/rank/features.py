@@ -1,14 +1,14 @@
-"""Writes the features of one shard: its sources, and the sampled follow-ups of those."""
+"""The feature table of some inputs: the sources, and the sampled follow-ups of those."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import torch
 
 from mutamorph.core.class_names import short_name
 from mutamorph.core.dataset import Dataset
-from mutamorph.core.files import StrPath
 from mutamorph.core.predictor import Stream
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
@@ -17,15 +17,15 @@ from mutamorph.data.settings import Split
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
-from mutamorph.stages.rank.basis import Basis
 from mutamorph.stages.rank.measuring import Measured, Measurer
+from mutamorph.stages.rank.reference import Reference
 from mutamorph.stages.rank.roles import blocks_of, draw_followups, learning_split
 from mutamorph.stages.rank.settings import SOURCES_PER_BLOCK
 from mutamorph.subjects.subject import Subject
-from mutamorph.tables import write_table
+from mutamorph.tables import ResultTable
 from mutamorph.validity.validator import Validator
 
-_PAIRS_AT_ONCE = 5 * SOURCES_PER_BLOCK
+_FOLLOWUPS_AT_ONCE = 5 * SOURCES_PER_BLOCK
 
 
 @dataclass
@@ -37,115 +37,127 @@ class Sample:
     validator: Validator | None = None
 
 
-def write_features(
+def measure_split(
     subject: Subject,
     split: Split,
-    basis: Basis,
-    sample: Sample,
-    shard: tuple[int, int],
-    path: StrPath,
-) -> None:
+    reference: Reference,
+    sample: Sample | None = None,
+    shard: tuple[int, int] = (0, 1),
+) -> ResultTable:
     data = subject.dataset(split)
-    measurer = Measurer(subject, data, basis.plan)
-    pairs = _Pairs(subject, data, split, sample)
-    blocks = blocks_of(len(data), *shard)
-    tables = [
-        pairs.table(measurer, basis, rows) for rows in progress(blocks, "features", unit="block")
-    ]
+    measured = measure_inputs(subject, data, reference, sample, shard, split)
+    table, is_learnt = measured.frame, split == learning_split(subject.splits)
+    learns = reference.learns[table["source"].to_numpy(int)] if is_learnt else False
+    return ResultTable.of(table.assign(split=split, learns=learns), measured.notes)
+
+
+def measure_inputs(
+    subject: Subject,
+    data: Dataset,
+    reference: Reference,
+    sample: Sample | None = None,
+    shard: tuple[int, int] = (0, 1),
+    split: Split = "test",
+) -> ResultTable:
+    """Sources and follow-ups never share a batch, so the sample changes no source's features."""
+    rows = _Rows(subject, data, reference, sample, derive_seed(subject.seed, "followups", split))
+    blocks = progress(blocks_of(len(data), *shard), "features", unit="block")
+    tables = [table for block in blocks for table in rows.of_block(block)]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"source": []})
-    learns = basis.learns if split == learning_split(subject.splits) else np.zeros(len(data), bool)
-    notes = {"task": subject.task.name, "passes": measurer.passes, **basis.plan.model_dump()}
-    write_table(
-        path, table.assign(split=split, learns=learns[table["source"].to_numpy(int)]), notes
-    )
+    notes = {"task": subject.task.name, "passes": rows.measurer.passes}
+    return ResultTable.of(table, notes | reference.spec.model_dump())
 
 
-def source_features(
-    subject: Subject, data: Dataset, basis: Basis, rows: np.ndarray
-) -> tuple[pd.DataFrame, int]:
-    """The features of any inputs, without follow-ups or labels, and the model passes made."""
-    measurer, tables = Measurer(subject, data, basis.plan), []
-    for block in progress(blocks_of(len(rows)), "features", unit="block"):
-        part = data.take(rows[block])
-        measured = measurer.measure(read_batches(part), part.names.__getitem__)
-        table = measurer.table(measured, basis.known, measured.keys)
-        tables.append(pd.concat([_described(subject, data, rows[block], measured), table], axis=1))
-    return pd.concat(tables, ignore_index=True), measurer.passes
+class _Rows:
+    def __init__(
+        self,
+        subject: Subject,
+        data: Dataset,
+        reference: Reference,
+        sample: Sample | None,
+        seed: int,
+    ) -> None:
+        self.task, self.data, self.known = subject.task, data, reference.known
+        self.classes = subject.classes and list(map(short_name, subject.classes))
+        self.measurer = Measurer(subject, data, reference.spec)
+        self.validator = sample.validator if sample else None
+        self.sources = self.nodes = np.empty(0, int)
+        if sample:
+            self.followups = Followups(data, sample.relations, subject.seed)
+            self.criteria = Criteria(subject.task, sample.relations, subject.classes)
+            composites = self.followups.tree.size - 1
+            self.sources, self.nodes = draw_followups(len(data), composites, sample.multiple, seed)
 
+    def of_block(self, rows: np.ndarray) -> Iterator[pd.DataFrame]:
+        own, predicted = self._measure(read_batches(self.data, rows), self.data.names.__getitem__)
+        table = self._table(rows, own, predicted, own.keys)
+        error = self._errors(predicted, rows, lambda labels: labels)
+        yield table.assign(relation="", error=error, **self._support(np.zeros(len(rows))))
+        first, last = np.searchsorted(self.sources, [rows[0], rows[-1] + 1])
+        for start in range(first, last, _FOLLOWUPS_AT_ONCE):
+            part = slice(start, min(last, start + _FOLLOWUPS_AT_ONCE))
+            sources, origin = self.sources[part], self.sources[part] - rows[0]
+            yield self._of_followups(sources, self.nodes[part], own.keys[origin], predicted[origin])
 
-class _Pairs:
-    """Each source of a split under node 0, and the sample of follow-ups."""
-
-    def __init__(self, subject: Subject, data: Dataset, split: Split, sample: Sample) -> None:
-        self.subject, self.data, self.validator = subject, data, sample.validator
-        self.followups = Followups(data, sample.relations, subject.seed)
-        self.criteria = Criteria(subject.task, sample.relations, subject.classes)
-        seed = derive_seed(subject.seed, "followups", split)
-        self.drawn = draw_followups(len(data), self.followups.tree.size - 1, sample.multiple, seed)
-
-    def table(self, measurer: Measurer, basis: Basis, rows: np.ndarray) -> pd.DataFrame:
-        first, last = np.searchsorted(self.drawn[0], [rows[0], rows[-1] + 1])
-        sources = np.concatenate([rows, self.drawn[0][first:last]])
-        nodes = np.concatenate([np.zeros_like(rows), self.drawn[1][first:last]])
-        validity = np.full(len(sources), -np.inf, np.float32)
-
-        def scored(stream: Stream, start: int) -> Stream:
-            for at, batch in stream:
-                if self.validator:
-                    validity[start + at] = self.validator.score(batch).cpu().numpy()
-                yield start + at, batch
-
-        def name_of(at: int) -> str:
-            return self.followups.describe(np.array([sources[at], nodes[at]]))
-
-        parts = []
-        for start in range(0, len(sources), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            stream = scored(self.followups.pairs(sources[part], nodes[part]), start)
-            parts.append(measurer.measure(stream, name_of))
-        measured, origin = Measured.joined(parts), sources - rows[0]
-        facts = _described(self.subject, self.data, sources, measured).assign(
-            relation=np.array(self.followups.tree.names, object)[nodes],
-            validity=validity,
-            **self._compared(measured.scores, origin, sources, nodes),
+    def _of_followups(
+        self, sources: np.ndarray, nodes: np.ndarray, keys: np.ndarray, before: np.ndarray
+    ) -> pd.DataFrame:
+        """`keys` and `before` are each one's source's key and prediction."""
+        measured, predicted = self._measure(
+            self.followups.pairs(sources, nodes),
+            lambda at: self.followups.describe(np.array([sources[at], nodes[at]])),
         )
-        features = measurer.table(measured, basis.known, measured.keys[origin])
-        # A follow-up that equals its source is not another input.
-        is_new = (nodes == 0) | (measured.keys != measured.keys[origin])
-        return pd.concat([facts, features], axis=1)[is_new]
-
-    def _compared(
-        self, scores: torch.Tensor, origin: np.ndarray, sources: np.ndarray, nodes: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        """Each prediction against its source's, and against its label if there is one."""
-        task, labels = self.subject.task, self.data.labels
-        predictions = task.decide(scores).cpu().numpy()
-        change, error = np.full((2, len(nodes)), np.nan)
+        change, error = np.empty((2, len(nodes)))
         for node in np.unique(nodes):
-            at = np.flatnonzero(nodes == node)
-            expected = self.criteria.expected(predictions[origin[at]], node)
-            change[at] = task.errors(predictions[at], expected)
-            if labels is not None:
-                at = at[task.is_labelled(labels[sources[at]])]
-                truth = self.criteria.expected(labels[sources[at]], node)
-                error[at] = task.errors(predictions[at], truth)
-        return {"error": error, "source.support": (task.name != "regression") - change}
+            at, expected = nodes == node, partial(self.criteria.expected, node=node)
+            change[at] = self.task.errors(predicted[at], expected(before[at]))
+            error[at] = self._errors(predicted[at], sources[at], expected)
+        relations = np.array(self.followups.tree.names, object)[nodes]
+        table = self._table(sources, measured, predicted, keys)
+        # A follow-up that equals its source is not another input.
+        is_new = measured.keys != keys
+        return table.assign(relation=relations, error=error, **self._support(change))[is_new]
 
+    def _measure(
+        self, stream: Stream, name_of: Callable[[int], str]
+    ) -> tuple[Measured, np.ndarray]:
+        validity: dict[int, float] = {}
 
-def _described(
-    subject: Subject, data: Dataset, sources: np.ndarray, measured: Measured
-) -> pd.DataFrame:
-    """What a person needs to find and label each input."""
-    task, classes = subject.task, subject.classes and list(map(short_name, subject.classes))
-    predictions = task.decide(measured.scores).cpu().numpy()
-    values = map(np.flatnonzero, predictions) if task.name == "multilabel" else predictions
-    is_number = task.name == "regression" and predictions.shape[1] == 1
-    shown = predictions[:, 0] if is_number else [task.describe(value, classes) for value in values]
-    return pd.DataFrame(
-        {
-            "source": sources,
-            "name": data.names[sources],
-            **({"text": data.items[sources]} if data.modality == "text" else {}),
-            "prediction": shown,
-        }
-    )
+        def scored() -> Stream:
+            for ids, batch in stream:
+                if self.validator:
+                    validity.update(zip(ids, self.validator.score(batch).tolist(), strict=True))
+                yield ids, batch
+
+        measured = self.measurer.measure(scored(), name_of)
+        scores = [validity[at] for at in sorted(validity)] or [-np.inf] * len(measured.keys)
+        measured.columns["validity"] = np.array(scores, np.float32)
+        return measured, self.task.decide(measured.scores).cpu().numpy()
+
+    def _errors(
+        self, predicted: np.ndarray, sources: np.ndarray, expected: Callable[..., np.ndarray]
+    ) -> np.ndarray:
+        """NaN without a label."""
+        errors = np.full(len(sources), np.nan)
+        if self.data.labels is not None:
+            known = self.task.is_labelled(labels := self.data.labels[sources])
+            errors[known] = self.task.errors(predicted[known], expected(labels[known]))
+        return errors
+
+    def _support(self, change: np.ndarray) -> dict[str, np.ndarray]:
+        return {"source.support": self.task.has_classes - change}
+
+    def _table(
+        self, sources: np.ndarray, measured: Measured, predicted: np.ndarray, keys: np.ndarray
+    ) -> pd.DataFrame:
+        """The features, after what a person needs to find and label each input."""
+        task, data = self.task, self.data
+        if not task.has_classes and predicted.shape[1] == 1:
+            shown = predicted[:, 0]
+        else:
+            shown = np.array(
+                [task.describe(task.stored(p), self.classes) for p in predicted], object
+            )
+        text = {"text": data.items[sources]} if data.modality == "text" else {}
+        facts = {"source": sources, "name": data.names[sources], **text, "prediction": shown}
+        return pd.DataFrame(facts | self.measurer.features(measured, self.known, keys))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mutamorph.core.tasks.base import Task
+
 CUTOFFS = (100, 200, 300, 500, 1000)
 MEASURES = (*(f"rauc_{first}" for first in CUTOFFS), "rauc_all", "apfd")
 
@@ -22,18 +24,18 @@ def apfd(wrong: np.ndarray) -> float:
     return float(1 - (ranks.mean() - 0.5) / len(wrong)) if len(ranks) else np.nan
 
 
-def quality(scores: np.ndarray, gains: np.ndarray, *, regression: bool) -> dict[str, float]:
+def quality(scores: np.ndarray, gains: np.ndarray, task: Task) -> dict[str, float]:
     ranked = np.asarray(gains)[order_by(scores)]
     areas = [rauc(ranked, first) for first in (*CUTOFFS, None)]
-    return dict(zip(MEASURES, [*areas, np.nan if regression else apfd(ranked)], strict=True))
+    return dict(zip(MEASURES, [*areas, apfd(ranked) if task.has_classes else np.nan], strict=True))
 
 
-def random_quality(gains: np.ndarray, *, regression: bool) -> dict[str, float]:
+def random_quality(gains: np.ndarray, task: Task) -> dict[str, float]:
     """The mean over all orders, so that the baseline does not rest on one lucky draw."""
     even = np.full(len(gains), np.mean(gains))
     areas = [_area(even, first) / _best_area(gains, first) for first in (*CUTOFFS, None)]
-    undefined = regression or not np.any(gains)
-    return dict(zip(MEASURES, [*areas, np.nan if undefined else 0.5], strict=True))
+    is_defined = task.has_classes and np.any(gains)
+    return dict(zip(MEASURES, [*areas, 0.5 if is_defined else np.nan], strict=True))
 
 
 def _area(gains: np.ndarray, first: int | None) -> float:

@@ -6,15 +6,16 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mutamorph.core.seeding import derive_seed
-from mutamorph.stages.rank.layers import Layer
-from mutamorph.stages.rank.replay import Replay
+from mutamorph.models.layers import Layer
 
 SHARE = 0.1
 SIGMA = 0.1
 _SATURATED = -1e4
+Mutant = tuple[Layer, str, int]
+"""The layer, the rule and the seed."""
 
 
 def _some(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -78,33 +79,18 @@ def mutated(layer: Layer, rule: str, seed: int) -> Iterator[None]:
             tensor.copy_(original)
 
 
-def draw_mutants(layers: int, per_rule: int, seed: int) -> list[tuple[int, str, int]]:
-    """The layer, rule and seed of each mutant, rule by rule."""
-    seeds = [(rule, derive_seed(seed, rule, n)) for rule in MODEL_RULES for n in range(per_rule)]
-    return [(own % layers, rule, own) for rule, own in seeds]
+def draw_mutants(layers: list[Layer], rule: str, count: int, seed: int) -> list[Mutant]:
+    """The output layer is spared, unless it is the only one."""
+    hidden = layers[:-1] or layers
+    seeds = [derive_seed(seed, rule, n) for n in range(count)]
+    return [(hidden[own % len(hidden)], rule, own) for own in seeds]
 
 
 @torch.no_grad()
-def mutant_scores(
-    network: nn.Module, layers: list[Layer], run: Callable[[], Tensor], per_rule: int, seed: int
-) -> Tensor:
-    """What `run` returns under each mutant, rule by rule: inputs x mutants x outputs.
-
-    The output layer is spared, unless it is the only one.
-    """
-    layers = layers[:-1] or layers
-    mutants = draw_mutants(len(layers), per_rule, seed)
-    clean = run()
-    scores = clean.new_empty(len(clean), len(mutants), clean.shape[1])
-    for place, layer in enumerate(layers):
-        own = [(n, rule, drawn) for n, (at, rule, drawn) in enumerate(mutants) if at == place]
-        replay = Replay(network, layer.name, run)
-        if len(own) > 2:
-            n, rule, drawn = own.pop(0)
-            with mutated(layer, rule, drawn):
-                scores[:, n] = replay.record()
-            replay.keep_if_it_gives(clean)
-        for n, rule, drawn in own:
-            with mutated(layer, rule, drawn):
-                scores[:, n] = replay()
-    return scores
+def mutant_scores(mutants: list[Mutant], run: Callable[[], Tensor]) -> Tensor:
+    """What `run` returns under each mutant: inputs x mutants x outputs."""
+    scores = []
+    for mutant in mutants:
+        with mutated(*mutant):
+            scores.append(run())
+    return torch.stack(scores, dim=1)

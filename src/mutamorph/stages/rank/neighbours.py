@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.tasks.base import Task
 from mutamorph.models.kernels import fast_kernels
 from mutamorph.stages.rank.summaries import Columns, backing
 
@@ -74,11 +76,14 @@ def search(
 
 
 def neighbour_features(
-    kind: str, known: Neighbours, space: str, vectors: Tensor, keys: Tensor, clean: Tensor
+    task: Task, known: Neighbours, space: str, vectors: Tensor, keys: Tensor, clean: Tensor
 ) -> Columns:
-    step = max(1, min(_QUERIES, _GATHERED_VALUES // (NEAREST * vectors.shape[1])))
+    if known.vectors[space].shape[1] != vectors.shape[1]:
+        raise MutamorphError("The ranker was trained for another model. Train a new one.")
+    width = max(vectors.shape[1], clean.shape[1])
+    step = max(1, min(_QUERIES, _GATHERED_VALUES // (NEAREST * width)))
     parts = [
-        _features(kind, known, space, functional.normalize(queries.float()), own, outputs)
+        _features(task, known, space, functional.normalize(queries.float()), own, outputs)
         for queries, own, outputs in zip(
             vectors.split(step), keys.split(step), clean.split(step), strict=True
         )
@@ -87,11 +92,9 @@ def neighbour_features(
 
 
 def _features(
-    kind: str, known: Neighbours, space: str, queries: Tensor, keys: Tensor, clean: Tensor
+    task: Task, known: Neighbours, space: str, queries: Tensor, keys: Tensor, clean: Tensor
 ) -> Columns:
-    found = search(
-        known, space, queries, keys, clean.argmax(1) if kind == "classification" else None
-    )
+    found = search(known, space, queries, keys, clean.argmax(1) if task.is_exclusive else None)
     rows = found.rows.cpu().numpy()
     # With under 50 labelled inputs, the query's own source is among those found, at infinity.
     usable = found.distances.isfinite()
@@ -105,7 +108,7 @@ def _features(
     fit += (1 - fit.sum(1, keepdim=True)) * nearest(NEAREST)
     weights = torch.stack([nearest(5), nearest(15), nearest(NEAREST), fit], dim=1)
     labels = torch.tensor(known.labels[rows], device=queries.device)
-    support, margin = backing(kind, clean, _weighted(kind, weights, labels, clean.shape[1]))
+    support, margin = backing(task, clean, _weighted(task, weights, labels, clean.shape[1]))
     errors = torch.tensor(known.errors[rows], device=queries.device)
     columns = {
         **{f"support_{count}": support[:, n] for n, count in enumerate((5, 15, NEAREST))},
@@ -114,7 +117,7 @@ def _features(
         "distance": (nearest(10) * distances).sum(1),
         "error": (nearest(15) * errors).sum(1),
     }
-    if kind == "classification":
+    if task.is_exclusive:
         total = found.to_same + found.to_other
         ratio = torch.where(total > 0, found.to_same / total, 0.5)
         columns |= {"distance_to_class": found.to_same, "distance_ratio": ratio}
@@ -133,8 +136,8 @@ def _local_fit(vectors: Tensor, distances: Tensor, usable: Tensor) -> Tensor:
     return torch.linalg.solve(kernel, (-distances / width).exp() * usable)
 
 
-def _weighted(kind: str, weights: Tensor, labels: Tensor, outputs: int) -> Tensor:
-    if kind != "classification":
+def _weighted(task: Task, weights: Tensor, labels: Tensor, outputs: int) -> Tensor:
+    if not task.is_exclusive:
         return weights @ labels.float().view(*labels.shape[:2], math.prod(labels.shape[2:]))
     # A label that the model has no output for votes in a column of its own, which is dropped.
     columns = torch.where((labels < 0) | (labels >= outputs), outputs, labels).long()

@@ -1,7 +1,9 @@
 """The jobs of ranking: what each reads, and what it costs."""
 
+from pathlib import Path
 from typing import Any
 
+from mutamorph.core.editable import current_version
 from mutamorph.core.errors import MutamorphError
 from mutamorph.data.settings import SPLITS, Split
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
@@ -9,7 +11,7 @@ from mutamorph.stages.rank.roles import learning_split, shard_count
 from mutamorph.stages.rank.settings import RankingConfig
 from mutamorph.subjects.plan import SubjectPlan
 
-RESULTS = ("ranking.parquet", "ranking_quality.parquet", "labelling_queue.csv")
+TABLES = ("ranking", "ranking_quality", "labelling_queue", "work/rank/curves")
 # For time limits: what full PRIMA takes, which `auto` grants only to the smallest models.
 _PASSES = {"auto": 300, "light": 300, "full": 1700}
 
@@ -23,8 +25,24 @@ class RankPlan(StagePlan):
         self.config = config
 
     def parts(self, name: str) -> list[Part]:
-        queues = (f"queues/{batch}.csv" for batch in self.config.of(name).batches)
-        return [Part(files_of(name, *RESULTS, "work/rank/curves.parquet", *queues))]
+        return [Part(tables_of(name, *TABLES, *self._batch_queues(name)))]
+
+    def sheets(self) -> dict[str, str]:
+        """Each queue that people fill in, which is no rule's output, and the table behind it."""
+        return {
+            f"results/{name}/{queue}.csv": f"results/{name}/{queue}.parquet"
+            for name in self.shared.subjects
+            for queue in ("labelling_queue", *self._batch_queues(name))
+        }
+
+    def restore_sheets(self) -> None:
+        """Writes a sheet again that somebody has moved away, which Snakemake cannot notice."""
+        for sheet, table in self.sheets().items():
+            is_missing = not (Path(sheet).exists() and current_version(Path(sheet)).exists())
+            if is_missing and Path(table).exists():
+                from mutamorph.stages.rank.result import write_sheet
+
+                write_sheet(Path(table))
 
     def needs(self, name: str) -> str | None:
         """With any other features, even a subject without labels gets a label-free ranking."""
@@ -50,7 +68,7 @@ class RankPlan(StagePlan):
     def calibration(self, name: str) -> list[str]:
         return self.subjects.calibration(name) if self.config.followups else []
 
-    def basis_settings(self, name: str) -> dict[str, Any]:
+    def reference_settings(self, name: str) -> dict[str, Any]:
         return self._measuring(name) | {"features": self.config.measuring}
 
     def feature_settings(self, name: str, split: Split, shard: str) -> dict[str, Any]:
@@ -74,7 +92,7 @@ class RankPlan(StagePlan):
             raise MutamorphError(f"Add '{batch}' to ranking.subjects.{name}.batches.")
         return self._measuring(name) | {"batch": batches[batch]}
 
-    def basis_minutes(self, name: str) -> float:
+    def reference_minutes(self, name: str) -> float:
         splits = self.shared.subjects[name].data.splits
         return self.subjects.minutes(name, 2 * sum(self.subjects.count(name, s) for s in splits))
 
@@ -92,6 +110,9 @@ class RankPlan(StagePlan):
         splits: set[Split] = {"test", learning_split(self.shared.subjects[name].data.splits)}
         sources = sum(self.subjects.count(name, split) for split in splits)
         return 1500 + sources * (1 + self.config.followups) / 100
+
+    def _batch_queues(self, name: str) -> list[str]:
+        return [f"queues/{batch}" for batch in self.config.of(name).batches]
 
     def _shards(self, name: str, split: Split) -> int:
         return shard_count(self.subjects.count(name, split), self.shared.shard_size)

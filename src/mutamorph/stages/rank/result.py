@@ -1,7 +1,82 @@
-"""Where the stage's tables lie."""
+"""What the rank stage gives: the order, and the ranker. Importing this loads no torch."""
 
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mutamorph.core.delimited import read_delimited
+from mutamorph.core.editable import current_version, write_editable
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath
+from mutamorph.tables import ResultTable, read_table, write_csv
+
+if TYPE_CHECKING:
+    from mutamorph.stages.rank.ranker import Ranker
+    from mutamorph.subjects.subject import Subject
+
+QUEUE = "labelling_queue"
+_CURVES = "work/rank/curves.parquet"
 
 
-def load(folder: Path) -> Path:
-    return folder
+@dataclass(frozen=True)
+class Ranking:
+    ranking: ResultTable
+    quality: ResultTable
+    queue: ResultTable
+    curves: ResultTable | None
+    queue_file: str = f"{QUEUE}.csv"
+    """Another name if somebody has typed into an earlier queue."""
+
+    def save(self, folder: Path) -> None:
+        self.ranking.save(folder / "ranking.parquet")
+        self.quality.save(folder / "ranking_quality.parquet")
+        self.queue.save(folder / f"{QUEUE}.parquet")
+        write_sheet(folder / f"{QUEUE}.parquet")
+        if self.curves:
+            self.curves.save(folder / _CURVES)
+
+
+def load(folder: Path) -> Ranking:
+    ranking, sheet = ResultTable.load(folder / "ranking.parquet"), folder / f"{QUEUE}.csv"
+    return Ranking(
+        ranking,
+        ResultTable.load(folder / "ranking_quality.parquet"),
+        ResultTable.load_if_any(sheet.with_suffix(".parquet")) or _from_sheet(ranking, sheet),
+        ResultTable.load_if_any(folder / _CURVES),
+        current_version(sheet).name,
+    )
+
+
+def write_sheet(queue: Path) -> None:
+    """Beside a stored queue, the CSV file that a person fills in."""
+    sheet = read_table(queue).assign(label="")
+    write_editable(queue.with_suffix(".csv"), lambda scratch: write_csv(scratch, sheet))
+
+
+def fit_ranker(subject: Subject) -> Ranker:
+    """With the default settings. `ranker.score(subject, data, rows)` then scores any inputs."""
+    from mutamorph.stages.rank.ranker import Ranker
+
+    return Ranker.fit(subject)
+
+
+def load_ranker(folder: StrPath) -> Ranker:
+    from mutamorph.stages.rank.ranker import Ranker
+
+    return Ranker.load(folder)
+
+
+def _from_sheet(ranking: ResultTable, sheet: Path) -> ResultTable:
+    """Version 0.1 kept names and predictions only in the sheet, which may have been edited."""
+    queue = ranking.frame.query("relation == ''")[["source", "score"]].round(6)
+    queue.insert(0, "rank", range(1, len(queue) + 1))
+    with suppress(MutamorphError, OSError):
+        rows = read_delimited(sheet, columns=["source"]).drop_duplicates("source")
+        for column, cells in (
+            rows.set_index("source").filter(["name", "text", "prediction"]).items()
+        ):
+            queue.insert(queue.shape[1] - 1, column, queue["source"].astype(str).map(cells))
+    return ResultTable.of(queue)

@@ -1,12 +1,13 @@
 """Which inputs to label first, and how well that order finds the model's mistakes."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.report.blocks import (
     BLUE,
     GREY,
@@ -19,7 +20,7 @@ from mutamorph.report.blocks import (
     Table,
     Text,
 )
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.rank.result import Ranking
 
 _METHODS = {
     "best": ("Best possible", GREY, ":"),
@@ -34,48 +35,50 @@ _QUEUE_ROWS = 10
 _FEATURES_SHOWN = 12
 
 
-def section(folder: Path, _home: Home) -> Section:
-    notes = read_notes(folder / "ranking.parquet")
-    quality = read_table(folder / "ranking_quality.parquet")
-    curves = read_table(folder / "work" / "rank" / "curves.parquet")
-    is_regression = notes["task"] == "regression"
-    blocks: list[Block] = [Text(_method(notes)), _queue(folder)]
+def section(result: Ranking, home: Home) -> Section:
+    notes, quality = result.ranking.notes, result.quality.frame
+    task, curves = TASKS[notes["task"]], result.curves.frame if result.curves else None
+    blocks: list[Block] = [Text(_method(notes)), _queue(result.queue.frame)]
     if quality["errors"].any():
-        erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
-        blocks += [_found_chart(erring, is_regression), _quality_table(quality)]
+        if curves is not None:
+            erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
+            blocks.append(_found_chart(erring, task))
+        blocks.append(_quality_table(quality))
     if notes["importances"]:
         blocks.append(_importance_chart(notes["importances"]))
-    advice = [f"Label `results/{folder.name}/labelling_queue.csv` from the top."]
+    advice = [f"Label {home.at(result.queue_file, 'queue')} from the top."]
     if notes["unlearnt"]:
-        advice.append(
-            "Give labelled inputs as `data.validation`, some of which the model gets wrong."
-        )
-    return Section("What to label first", _findings(quality, curves, notes), blocks, advice)
+        key = "data.validation" if home.is_stored else "validation"
+        advice.append(f"Give labelled inputs as `{key}`, some of which the model gets wrong.")
+    return Section("What to label first", _findings(quality, curves, task), blocks, advice)
 
 
-def _findings(quality: pd.DataFrame, curves: pd.DataFrame, notes: dict[str, Any]) -> list[str]:
+def _findings(quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task) -> list[str]:
     own = quality[quality["pool"] == "sources"].set_index("method")
     if own.empty:
         return ["The inputs are ranked for labelling. Without labels, the order cannot be scored."]
     inputs, errors = own["inputs"].iloc[0], own["errors"].iloc[0]
     if not errors:
         return [f"The model is right on all {inputs:,} ranked inputs, so any order is as good."]
-    curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
-    point = curve[curve["labelled"] >= inputs / 10].iloc[0]
-    found = f"{point['found']:,.0f} of the model's {errors:,.0f} mistakes"
-    if notes["task"] == "regression":
-        found = f"{point['found'] / errors:.0%} of the model's absolute error"
     areas = ", ".join(
         f"{_METHODS[method][0]} {area:.3f}" for method, area in own["rauc_all"][::-1].items()
     )
-    return [
-        f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}.",
-        f"RAUC-all, which is 1 for the best order: {areas}.",
-    ]
+    scored = f"RAUC-all, which is 1 for the best order: {areas}."
+    if curves is None:
+        return [scored]
+    curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
+    point = curve[curve["labelled"] >= inputs / 10].iloc[0]
+    found = f"{point['found']:,.0f} of the model's {errors:,.0f} mistakes"
+    if not task.has_classes:
+        found = f"{point['found'] / errors:.0%} of the model's absolute error"
+    head = f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}."
+    return [head, scored]
 
 
 def _method(notes: dict[str, Any]) -> str:
-    taught = f"The ranker learnt from {notes['learnt_from']:,} labelled inputs."
+    taught = "The ranker was trained earlier."
+    if notes["learnt_from"]:
+        taught = f"The ranker learnt from {notes['learnt_from']:,} labelled inputs."
     if notes["unlearnt"]:
         taught = f"The order comes from the label-free score, because {notes['unlearnt']}."
     sentences = [taught]
@@ -94,11 +97,8 @@ def _method(notes: dict[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _queue(folder: Path) -> Table:
-    rows = pd.read_csv(
-        folder / "labelling_queue.csv", nrows=_QUEUE_ROWS, dtype=str, keep_default_na=False
-    ).drop(columns=["source", "label"])
-    rows["score"] = rows["score"].astype(float).round(3)
+def _queue(queue: pd.DataFrame) -> Table:
+    rows = queue.head(_QUEUE_ROWS).drop(columns="source").round({"score": 3})
     if "text" in rows:
         rows["text"] = rows["text"].str.slice(0, 200)
     return Table(rows.rename(columns=str.capitalize), "The head of the labelling queue.")
@@ -118,7 +118,7 @@ def _quality_table(quality: pd.DataFrame) -> Table:
     )
 
 
-def _found_chart(curves: pd.DataFrame, is_regression: bool) -> Chart:
+def _found_chart(curves: pd.DataFrame, task: Task) -> Chart:
     pools = [pool for pool in _POOLS if pool in set(curves["pool"])]
     figure = Figure(figsize=(4 * len(pools), 3.2), layout="constrained")
     for pool, axes in zip(pools, figure.subplots(1, len(pools), squeeze=False)[0], strict=True):
@@ -129,7 +129,7 @@ def _found_chart(curves: pd.DataFrame, is_regression: bool) -> Chart:
                 axes.plot(
                     "labelled", "found", style, data=curve, c=colour, label=label, zorder=order
                 )
-        found = "Absolute error found" if is_regression else "Mistakes found"
+        found = "Mistakes found" if task.has_classes else "Absolute error found"
         axes.set(title=_POOLS[pool], xlabel="Inputs labelled", ylabel=found)
     figure.axes[0].legend(loc="lower right")
     return Chart(figure, "What labelling in each order finds. The ranker saw none of these labels.")

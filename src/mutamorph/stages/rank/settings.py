@@ -1,4 +1,4 @@
-"""Settings of prioritisation."""
+"""Settings of ranking."""
 
 from typing import Annotated, Literal, Self, get_args
 

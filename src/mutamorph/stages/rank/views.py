@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from hashlib import blake2b
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mutamorph.core.dataset import Dataset
+from mutamorph.core.hashing import content_hash
 from mutamorph.core.predictor import Batch, Stream
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.batches import device, take
@@ -18,7 +18,7 @@ from mutamorph.models.networks.builtin import RowEncoder
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.relations.transforms import Transform, bind
 from mutamorph.stages.rank import image_rules, image_views
-from mutamorph.stages.rank.measures import Plan
+from mutamorph.stages.rank.spec import FeatureSpec
 
 _TEXT_DIMENSIONS = 1024
 _MOST_CATEGORIES = 200
@@ -38,13 +38,13 @@ def content_keys(batch: Batch) -> np.ndarray:
         contents = [row.tobytes() for row in batch.cpu().numpy()]
     else:
         contents = [text.encode(errors="replace") for text in batch]
-    digests = b"".join(blake2b(content, digest_size=8).digest() for content in contents)
+    digests = b"".join(map(content_hash, contents))
     return (np.frombuffer(digests, "<u8") >> 1).astype(np.int64)
 
 
 @dataclass
 class ImageView:
-    plan: Plan
+    spec: FeatureSpec
 
     def vectors(self, batch: Batch) -> dict[str, Tensor]:
         return image_views.image_vectors(batch / 255)
@@ -54,11 +54,11 @@ class ImageView:
             yield family, Variants(len(changes), partial(_changed, batch, changes))
 
     def mutants(self, batch: Batch) -> Iterator[tuple[str, Variants]]:
-        shape, plan, images = tuple(batch.shape[1:]), self.plan, batch / 255
-        if plan.prima == "full":
-            regions = image_rules.patches(shape, plan.patch_size, plan.seed)
+        shape, spec, images = tuple(batch.shape[1:]), self.spec, batch / 255
+        if spec.prima == "full":
+            regions = image_rules.patches(shape, spec.patch_size, spec.seed)
         else:
-            regions = image_rules.scattered(shape, plan.input_mutants, plan.seed)
+            regions = image_rules.scattered(shape, spec.input_mutants, spec.seed)
         for rule in image_rules.IMAGE_RULES:
             stream = partial(image_rules.image_mutants, images, rule, regions)
             yield rule, Variants(len(regions.positions), stream)
@@ -74,7 +74,7 @@ def _changed(batch: Tensor, changes: list[Callable[[Tensor], Tensor]]) -> Stream
 class RuleView:
     """Texts and table rows. Their relations are PRIMA's input rules, drawn many times."""
 
-    plan: Plan
+    spec: FeatureSpec
     data: Dataset
 
     @cached_property
@@ -98,13 +98,13 @@ class RuleView:
         return self._drawn(batch, _VARIANTS // len(self.rules))
 
     def mutants(self, batch: Batch) -> Iterator[tuple[str, Variants]]:
-        return self._drawn(batch, self.plan.input_mutants)
+        return self._drawn(batch, self.spec.input_mutants)
 
     def _drawn(self, batch: Batch, count: int) -> Iterator[tuple[str, Variants]]:
         keys = content_keys(batch)
 
         def stream(rule: str) -> Stream:
-            seeds = np.array([derive_seed(self.plan.seed, rule, n) for n in range(count)])
+            seeds = np.array([derive_seed(self.spec.seed, rule, n) for n in range(count)])
             ids = np.indices((len(batch), count)).reshape(2, -1).T
             for start in range(0, len(ids), 4096):
                 rows, versions = (part := ids[start : start + 4096]).T
@@ -134,5 +134,5 @@ def _text_vectors(texts: np.ndarray) -> dict[str, Tensor]:
     return {name: each.asinh().to(device()) for name, each in counts.items()}
 
 
-def view_of(data: Dataset, plan: Plan) -> ImageView | RuleView:
-    return ImageView(plan) if data.modality == "image" else RuleView(plan, data)
+def view_of(data: Dataset, spec: FeatureSpec) -> ImageView | RuleView:
+    return ImageView(spec) if data.modality == "image" else RuleView(spec, data)

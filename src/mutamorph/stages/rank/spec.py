@@ -13,7 +13,7 @@ _MOST_PRODUCTS = {"full": 10**6, "light": 10**7}
 _MODEL_FILES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".pt2", ".onnx")
 
 
-class Plan(BaseModel):
+class FeatureSpec(BaseModel):
     seed: int
     groups: list[Group]
     prima: Literal["full", "light"] | None
@@ -22,11 +22,13 @@ class Plan(BaseModel):
     input_mutants: int
     patch_size: int | None
     own_mutants: list[str]
+    weights: str | None = None
+    """A hash of the model that it is for. Version 0.1 stored none."""
 
 
-def make_plan(
+def make_spec(
     config: FeatureConfig, modality: str, products: int | None, mutants: list[str], seed: int
-) -> Plan:
+) -> FeatureSpec:
     """`products` is the cost of one pass, or `None` for a model whose layers are hidden."""
     prima = config.prima
     setting: str | None = prima.setting
@@ -42,7 +44,7 @@ def make_plan(
     per_rule = prima.model_mutants
     if per_rule is None:
         per_rule = 100 if setting == "full" else 25
-    return Plan(
+    return FeatureSpec(
         seed=seed,
         groups=[group for group in config.features if group != "prima" or setting or mutants],
         prima=setting,

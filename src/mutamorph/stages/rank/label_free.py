@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from mutamorph.core.tasks.base import Task
+
 _OWN = "uncertainty.support"
 _OTHERS = ("relations.all.support", "source.support")
 _NEIGHBOURS = ".fit_support"
@@ -16,35 +18,35 @@ _LEAST_DOUBT = 0.05
 _TRUSTED = (0.15, 0.4)
 
 
-def weigh_opinions(table: pd.DataFrame, names: list[str], kind: str) -> dict[str, float]:
+def weigh_opinions(table: pd.DataFrame, names: list[str], task: Task) -> dict[str, float]:
     """Neighbours that agree with the model no more than chance would, as photos' pixels, fade."""
     weights = {name: 1.0 for name in names if name in (_OWN, *_OTHERS)}
     for name in names:
         if name.endswith(_NEIGHBOURS):
             margin = table[_margin(name)].mean()
-            weights[name] = 1.0 if kind == "regression" else np.interp(margin, _TRUSTED, (0.01, 1))
+            weights[name] = np.interp(margin, _TRUSTED, (0.01, 1)) if task.has_classes else 1.0
     return weights or {name: 1.0 for name in names if name.endswith("mean_distance")}
 
 
-def doubt(table: pd.DataFrame, weights: dict[str, float], kind: str) -> np.ndarray:
+def label_free_score(table: pd.DataFrame, weights: dict[str, float], task: Task) -> np.ndarray:
     """Log-odds of a mistake, or for regression a distance from the prediction."""
     total = np.zeros(len(table))
     for name, weight in weights.items():
-        total += weight * _doubt(table, name, kind)
-    return total / (sum(weights.values()) or 1) * (1 if kind == "regression" else 2)
+        total += weight * _against(table, name, task)
+    return total / (sum(weights.values()) or 1) * (2 if task.has_classes else 1)
 
 
 def log_odds(chance: np.ndarray) -> np.ndarray:
     return logit(np.clip(np.asarray(chance, float), 1e-7, 1 - 1e-7))
 
 
-def _doubt(table: pd.DataFrame, name: str, kind: str) -> np.ndarray:
+def _against(table: pd.DataFrame, name: str, task: Task) -> np.ndarray:
     values = table[name].to_numpy(float)
     if name.endswith("mean_distance"):
-        return values if kind == "regression" else log_odds(values)
-    if kind == "regression":
+        return log_odds(values) if task.has_classes else values
+    if not task.has_classes:
         return -values
-    if kind == "multilabel" and _margin(name) in table:
+    if not task.is_exclusive and _margin(name) in table:
         # One wrong label makes a mistake, so the least supported one decides.
         values = (table[_margin(name)].to_numpy(float) + 1) / 2
     least = 0 if name == _OWN else _LEAST_DOUBT

@@ -1,0 +1,110 @@
+"""`mutamorph.rank`: which inputs should I label first?"""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from mutamorph.api.inputs import as_pair
+from mutamorph.api.relations import relations_from, validity_from
+from mutamorph.api.result import Result
+from mutamorph.api.subject import GivenSubject, Network
+from mutamorph.config.load import parse
+from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath
+from mutamorph.data.settings import Split
+from mutamorph.stages.rank.features import Sample
+from mutamorph.stages.rank.ranker import Ranked, Ranker, rank_again, rank_subject
+from mutamorph.stages.rank.reference import build_reference
+from mutamorph.stages.rank.settings import RankingConfig
+
+
+class Rank(Result):
+    """The tables of the rank stage, and `ranker`, which can be saved or given to another call."""
+
+    def __init__(self, ranked: Ranked) -> None:
+        self._ranked, self.ranker = ranked, ranked.ranker
+
+    @cached_property
+    def queue(self) -> pd.DataFrame:
+        """The inputs in the order in which to label them. `source` is the position in `images`."""
+        return self._ranked.result.queue.frame.copy()
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The inputs and any sampled follow-ups, in one order."""
+        return self._ranked.result.ranking.frame.copy()
+
+    @cached_property
+    def quality(self) -> pd.DataFrame:
+        """How soon each method finds the mistakes. It has no rows without labels."""
+        return self._ranked.result.quality.frame.copy()
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """What was measured of each of `images`."""
+        return self._ranked.test.for_export(self.ranker.scorer)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"rank": self._ranked.result}
+
+    def _checked(self, limits: Any) -> dict[str, Any]:
+        raise MutamorphError("A ranking has no verdict. Gate a release with `scan` or `compare`.")
+
+    def _preview(self) -> pd.DataFrame:
+        return self.queue
+
+
+def rank(
+    model: Network,
+    images: Any,
+    labels: Any = None,
+    *,
+    validation: Any = None,
+    train: Any = None,
+    ranker: Ranker | StrPath | Mapping[str, Any] | None = None,
+    task: str = "classification",
+    classes: Sequence[str] | None = None,
+    preprocess: Any = None,
+    max_side: int | None = 512,
+    relations: Sequence[Any] | None = None,
+    validity: str | Mapping[str, Any] = "auto",
+    seed: int = 0,
+    **settings: Any,
+) -> Rank:
+    """Orders `images` so that those which the model gets wrong come first.
+
+    `validation` and `train` are pairs `(images, labels)`, or images that bring their own labels.
+    `ranker` is an earlier result's, or a saved one's folder; nothing is then trained. `settings`,
+    and a mapping as `ranker`, are the config's keys under `ranking`. Here `followups` is 0 unless
+    it is given, and only then do `relations` and `validity` apply. The rest is as for `scan`.
+    """
+    extra: dict[Split, Any] = {"validation": validation, "train": train}
+    splits = {split: as_pair(given) for split, given in extra.items() if given is not None}
+    if isinstance(ranker, Mapping):
+        settings["ranker"], ranker = ranker, None
+    config = parse(RankingConfig, {"followups": 0, **settings})
+    unused = [*splits, *settings] if ranker is not None else list(settings.keys() & {"subjects"})
+    if relations is not None and not config.followups:
+        raise MutamorphError("relations: they make follow-ups to rank. Give `followups` as well.")
+    if unused:
+        cause = "only a config has it" if ranker is None else "a trained ranker does not use it"
+        raise MutamorphError(f"{unused[0]}: {cause}. Leave it out.")
+    given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
+    subject = GivenSubject(
+        model, {"test": (images, labels), **splits}, task=task, seed=seed, **given
+    )
+    with subject.borrowed():
+        if isinstance(ranker, str | os.PathLike):
+            ranker = Ranker.load(ranker)
+        if ranker is not None:
+            return Rank(rank_again(subject, ranker))
+        sample, threshold = None, None
+        if config.followups:
+            chosen = relations_from(relations, subject.modality, max_side=max_side)
+            valid = validity_from(validity, subject)
+            sample, threshold = Sample(chosen, config.followups, valid.validator), valid.threshold
+        reference = build_reference(subject, config.measuring, [])
+        return Rank(rank_subject(subject, reference, config.ranker, sample, threshold))
