@@ -10,9 +10,22 @@ import numpy as np
 from mutamorph.core.errors import MutamorphError, some
 
 _SYNSET = re.compile(r"^(n\d{8})\s+(.+)")
-
+MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A", "<NA>", "\\N")
+"""How tools write an empty cell."""
+_NO_LABEL = {*map(str.casefold, MISSING), "unlabeled", "unlabelled", "-100", "-", "nil", "missing"}
+_CLASS_OR_NO_LABEL = {"-1", "none", "unknown"}
 
 REMEDY = "Set data.classes to a file of class names, one a line, in the model's output order"
+
+
+def means_no_label(name: str) -> bool:
+    """Unless the model has a class of that name."""
+    return name.casefold() in _NO_LABEL
+
+
+def may_mean_no_label(name: str) -> bool:
+    """Also the marks that are a real class in many data sets."""
+    return means_no_label(name) or name.casefold() in _CLASS_OR_NO_LABEL
 
 
 def short_name(name: str) -> str:
@@ -21,8 +34,10 @@ def short_name(name: str) -> str:
     return synset[2].partition(",")[0] if synset else name
 
 
-def output_indices(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
-    """The position in `classes` of each name."""
+def output_indices(
+    names: Sequence[str], classes: Sequence[str], *, are_labels: bool = False
+) -> np.ndarray:
+    """The position in `classes` of each name, or -1 for a label that marks the lack of one."""
     tiers: list[dict[str, set[int]]] = [defaultdict(set) for _ in range(3)]
     for index, name in enumerate(classes):
         for tier, spellings in zip(tiers, ([name], [_plain(name)], _aliases(name)), strict=True):
@@ -30,7 +45,12 @@ def output_indices(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
                 tier[spelling].add(index)
     if not any(name.isdecimal() for name in classes):
         tiers[2].update({str(index): {index} for index in range(len(classes))})
-    matches = [tiers[0][name] or tiers[1][_plain(name)] or tiers[2][_plain(name)] for name in names]
+    matches = [
+        set(tiers[0][name] or tiers[1][_plain(name)] or tiers[2][_plain(name)]) for name in names
+    ]
+    for name, match in zip(names, matches, strict=True):
+        if are_labels and not match and may_mean_no_label(name):
+            match.add(-1)
     if unclear := [name for name, match in zip(names, matches, strict=True) if len(match) != 1]:
         raise MutamorphError(
             f"Classes in the data match none, or several, of the model's: {some(unclear)}. The "
@@ -42,6 +62,8 @@ def output_indices(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
 def _plain(name: str) -> str:
     if name.isdecimal():
         return str(int(name))
+    if re.fullmatch(r"-\d*", name):
+        return name
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip(" \"'").casefold()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -20,12 +20,31 @@ class Column:
     high: float = 0.0
 
 
+class ImageFile(Protocol):
+    """A path, or an image inside a larger file."""
+
+    @property
+    def suffix(self) -> str: ...
+
+    def read_bytes(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How every image of a data set becomes 8-bit grey or RGB. See `DataConfig`."""
+
+    pixel_range: tuple[float, float] | None = None
+    background: str | None = None
+    fills_16_bits: bool = False
+    """Whether some image shows that the 16-bit ones use their whole range."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     names: np.ndarray
     """The path within the split, or the position in its file."""
     items: np.ndarray
-    """uint8 NCHW pixels, image paths, texts, or float64 table rows."""
+    """uint8 NCHW pixels, `ImageFile`s, texts, or float64 table rows."""
     labels: np.ndarray | None = None
     """In the task's form. Class numbers index `classes`."""
     classes: list[str] | None = None
@@ -36,6 +55,9 @@ class Dataset:
     """Files that lay among the inputs but are none."""
     columns: tuple[Column, ...] = ()
     max_side: int | None = None
+    decoding: Decoding = Decoding()
+    has_sorted_classes: bool = False
+    """Whether the classes are folders, which training may have numbered in the order of text."""
 
     def __len__(self) -> int:
         return len(self.names)

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -49,7 +50,7 @@ def read_delimited(
     if suffix in (".xlsx", ".xls", ".ods"):
         raise MutamorphError(f"{path} is a workbook. Save the sheet as CSV UTF-8.")
     if is_parquet(path):
-        table = _parquet_as_text(path)
+        table = as_text(read_parquet(path), path)
     elif suffix in (".jsonl", ".ndjson"):
         table = _read_json_lines(read_text(path, encoding), path)
     else:
@@ -70,7 +71,11 @@ def numbers(table: pd.DataFrame, column: Any, path: StrPath) -> np.ndarray:
     try:
         values = np.array(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
-        point, comma = _read_numbers(cells, ".", ","), _read_numbers(cells, ",", ".")
+        if (percents := np.array(pc.match_substring(cells, "%"))).any():
+            problem = "has two readings. Write 9% as 9 or as 0.09, whichever is meant."
+            raise refusal(percents, problem) from None
+        plain = _without_currency(cells)
+        point, comma = _read_numbers(plain, ".", ","), _read_numbers(plain, ",", ".")
         if not np.isnan(point + comma).any() and (point != comma).any():
             problem = "has two readings. Write a decimal point and no thousands mark."
             raise refusal(point != comma, problem) from None
@@ -109,12 +114,27 @@ def read_parquet(path: StrPath) -> pa.Table:
         raise MutamorphError(f"{path} cannot be read as Parquet: {error!s:.200}") from None
 
 
+def as_text(table: pa.Table, path: StrPath) -> pd.DataFrame:
+    """A typed table as `read_delimited` gives it."""
+    try:
+        cells = [
+            _as_json(c.to_pylist()) if pa.types.is_nested(c.type) else c.cast(pa.large_string())
+            for c in table.columns
+        ]
+    except pa.ArrowException:
+        raise MutamorphError(f"{path} has a column of raw bytes. Save it without that.") from None
+    return _frame(cells, table.column_names, np.arange(len(table)) + 1)
+
+
 def match_columns(names: list[Any], columns: Sequence[str], path: StrPath) -> list[Any]:
     """A table's column names, with the required `columns` in the caller's spelling."""
     spelling = {_key(name): name for name in columns if name not in names}
     names = [spelling.get(_key(name), name) for name in names]
     if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise MutamorphError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+        raise MutamorphError(
+            f"{path} has two columns named '{repeated[0]}'. Rename one, or add a header row if "
+            "it has none."
+        )
     if missing := [name for name in columns if name not in names]:
         raise MutamorphError(
             f"{path} has no column '{missing[0]}', only {some(names, 12):.300}. "
@@ -123,10 +143,20 @@ def match_columns(names: list[Any], columns: Sequence[str], path: StrPath) -> li
     return names
 
 
+def _without_currency(cells: pa.Array) -> pa.Array:
+    """Only the first symbol goes, so that a column of two currencies is still refused."""
+    priced = cells.filter(pc.match_substring_regex(cells, r"\p{Sc}"))
+    if not len(priced):
+        return cells
+    symbol = next(sign for sign in priced[0].as_py() if unicodedata.category(sign) == "Sc")
+    pattern = rf"^([-+\x{{2212}}]?)\Q{symbol}\E\pZ?|\pZ?\Q{symbol}\E$"
+    return pc.replace_substring_regex(cells, pattern, r"\1")
+
+
 def _read_numbers(cells: pa.Array, point: str, group: str) -> np.ndarray:
     """NaN where a cell is no number in this way of writing them."""
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-    cells = pc.replace_substring_regex(cells, "[\xa0\u202f]", " ")
+    cells = pc.replace_substring_regex(cells, "[\xa0\u2009\u202f'\u2019]", " ")
     fits = pc.match_substring_regex(cells, _NUMBER.format(point=point, group=group))
     plain = pc.replace_substring(pc.replace_substring_regex(cells, f"[{group} +]", ""), point, ".")
     return np.array(pc.if_else(fits, plain, "nan").cast(pa.float64()))
@@ -144,24 +174,12 @@ def _frame(cells: list[Any], names: Sequence[Any], lines: np.ndarray) -> pd.Data
     return table.reindex(range(len(lines))).set_axis(lines).set_axis(names, axis="columns")
 
 
-def _as_text(values: Sequence[Any]) -> pa.Array:
+def _as_json(values: Sequence[Any]) -> pa.Array:
     def text(value: Any) -> str | None:
         plain = value is None or isinstance(value, str)
         return value if plain else json.dumps(value, ensure_ascii=False, default=str)
 
     return pa.array([text(value) for value in values], pa.large_string())
-
-
-def _parquet_as_text(path: StrPath) -> pd.DataFrame:
-    table = read_parquet(path)
-    try:
-        cells = [
-            _as_text(c.to_pylist()) if pa.types.is_nested(c.type) else c.cast(pa.large_string())
-            for c in table.columns
-        ]
-    except pa.ArrowException:
-        raise MutamorphError(f"{path} has a column of raw bytes. Save it without that.") from None
-    return _frame(cells, table.column_names, np.arange(len(table)) + 1)
 
 
 def _read_json_lines(text: str, path: StrPath) -> pd.DataFrame:
@@ -177,7 +195,7 @@ def _read_json_lines(text: str, path: StrPath) -> pd.DataFrame:
             )
     names = list({name: None for row in rows.values() for name in row})
     try:
-        cells = [_as_text([row.get(name) for row in rows.values()]) for name in names]
+        cells = [_as_json([row.get(name) for row in rows.values()]) for name in names]
     except UnicodeError:
         raise MutamorphError(f"{path} holds half of a \\u escape pair. Remove it.") from None
     return _frame(cells, names, np.array(list(rows)))

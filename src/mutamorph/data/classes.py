@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mutamorph.core.class_names import REMEDY, output_indices
+from mutamorph.core.class_names import REMEDY, may_mean_no_label, means_no_label, output_indices
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError, some
 from mutamorph.core.tasks.base import NO_CLASS
 from mutamorph.data.formats.request import read_lines
 from mutamorph.data.settings import DataConfig
+
+_SAMPLE_SIZES = (32, 512)
 
 
 class ClassList(NamedTuple):
@@ -43,15 +45,71 @@ def output_classes(
         return listed.names
     if own and len(own) == outputs:
         return own
-    names = found()
+    names = _without_marks(found(), lambda doubtful: len(doubtful) == outputs)
     if all(name.isdecimal() and int(name) < outputs for name in names):
         return [str(index) for index in range(outputs)]
-    if len(names) != outputs or all(name.isdecimal() for name in names):
+    is_in_doubt = all(map(str.isdecimal, names)) and sorted(names) != sorted(names, key=int)
+    if len(names) != outputs or is_in_doubt:
         raise MutamorphError(
             f"The data has {len(names)} classes ({some(names)}) and the model {outputs} outputs, "
             f"so which is which cannot be told. {REMEDY}, or set data.labelled: false."
         )
     return names
+
+
+def training_classes(listed: ClassList | None, found: list[str] | None) -> list[str] | None:
+    """The outputs of a model that is yet to be trained on data with the `found` classes."""
+    if listed or not found:
+        return listed.names if listed else None
+
+    def are_classes(names: list[str]) -> bool:
+        if "None" in names or set(names) == {"-1", "0", "1"}:
+            raise MutamorphError(
+                f"The training labels hold '{'None' if 'None' in names else -1}', which may be a "
+                f"class or stand for no label. {REMEDY}."
+            )
+        others = {name for name in names if not may_mean_no_label(name)}
+        if "-1" in names:
+            return others == {"1"} or any(name.startswith("-") for name in others)
+        return not all(map(str.isdecimal, others))
+
+    names = _without_marks(found, are_classes)
+    if names and all(map(str.isdecimal, names)):
+        return [str(index) for index in range(max(map(int, names)) + 1)]
+    return names
+
+
+def numbered_order(
+    data: Dataset, outputs: int, predict: Callable[[Dataset], np.ndarray]
+) -> list[str] | None:
+    """The outputs' names, if folders are numbered so that more than one order is usual.
+
+    `ImageFolder` sorts names as text, and so makes the folder `10` output 2. The order in which
+    the model agrees with the labels is the one that it was trained in.
+    """
+    names = [name for name in data.classes or [] if not may_mean_no_label(name)]
+    if not (data.has_sorted_classes and names and all(map(str.isdecimal, names))):
+        return None
+    if not (orders := _usual_orders(names, outputs)) or data.labels is None:
+        return None
+    labels = np.stack([np.asarray(with_output_labels(data, order).labels) for order in orders])
+    labels, firsts = np.unique(labels, axis=0, return_index=True)
+    telling = np.flatnonzero((labels != labels[0]).any(0))
+    if not len(telling):
+        return None
+    for size in _SAMPLE_SIZES:
+        rows = telling[np.linspace(0, len(telling) - 1, min(size, len(telling))).astype(int)]
+        hits = labels[:, rows] == predict(data.take(rows))
+        second, best = np.argsort(hits.sum(1), kind="stable")[-2:]
+        wins, losses = (hits[best] > hits[second]).sum(), (hits[best] < hits[second]).sum()
+        is_most = 2 * wins > (labels[best, rows] != labels[second, rows]).sum()
+        if (is_most and wins >= 4 * losses) or wins - losses > 3 * np.sqrt(wins + losses):
+            return orders[firsts[best]]
+    raise MutamorphError(
+        "The class folders are numbered, and the model's answers fit neither their order as "
+        "numbers (1, 2, ..., 10) nor ImageFolder's order as text (1, 10, ..., 2). "
+        f"{REMEDY}, or check the weights and `preprocess`."
+    )
 
 
 def with_output_labels(dataset: Dataset, classes: list[str]) -> Dataset:
@@ -60,12 +118,35 @@ def with_output_labels(dataset: Dataset, classes: list[str]) -> Dataset:
     if labels is None or dataset.classes is None:
         return replace(dataset, classes=classes)
     used = np.flatnonzero(labels.any(0)) if labels.ndim > 1 else np.unique(labels[labels >= 0])
-    indices = output_indices([dataset.classes[index] for index in used], classes)
-    if labels.ndim > 1:
-        aligned = np.zeros((len(labels), len(classes)), bool)
-        np.logical_or.at(aligned.T, indices, labels.T[used])
-    else:
+    names = [dataset.classes[index] for index in used]
+    indices = output_indices(names, classes, are_labels=True)
+    if labels.ndim == 1:
         lookup = np.full(len(dataset.classes) + 1, NO_CLASS)
         lookup[used] = indices
-        aligned = lookup[labels]
-    return replace(dataset, labels=aligned, classes=classes)
+        return replace(dataset, labels=lookup[labels], classes=classes)
+    aligned = np.zeros((len(labels), len(classes)), np.int8)
+    for name, index, column in zip(names, indices, labels.T[used], strict=True):
+        if index != NO_CLASS:
+            rows = (column != 0) & (aligned[:, index] != 1)
+            aligned[rows, index] = column[rows]
+        elif name.casefold() != "none":
+            aligned[column > 0] = NO_CLASS
+    return replace(dataset, labels=aligned if (aligned < 0).any() else aligned > 0, classes=classes)
+
+
+def _without_marks(names: list[str], are_classes: Callable[[list[str]], bool]) -> list[str]:
+    """Drops the marks for no label. Those that may be classes stay if `are_classes` says so."""
+    doubtful = [name for name in names if not means_no_label(name)]
+    certain = [name for name in doubtful if not may_mean_no_label(name)]
+    return doubtful if doubtful != certain and are_classes(doubtful) else certain
+
+
+def _usual_orders(names: list[str], outputs: int) -> list[list[str]]:
+    """A split may lack some folders, so the numbers from 0 and from 1 are tried as well."""
+    numbers = sorted(set(map(int, names)))
+    is_padded = any(name != str(int(name)) for name in names)
+    if is_padded or (outputs <= 10 and numbers[-1] < outputs):
+        return []
+    counts = [numbers] if len(numbers) == outputs else [range(outputs), range(1, outputs + 1)]
+    fitting = [list(map(str, count)) for count in counts if set(numbers) <= set(count)]
+    return [order for count in fitting for order in (count, sorted(count))]

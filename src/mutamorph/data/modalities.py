@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mutamorph.core.dataset import Column, Dataset
+from mutamorph.core.dataset import Column, Dataset, ImageFile
 from mutamorph.core.hashing import content_hash
 from mutamorph.core.modality import Modality
 from mutamorph.core.words import clip
-from mutamorph.data.images import encode_image, pixels_of, read_image, to_pillow
+from mutamorph.data.images import (
+    UnreadableImageError,
+    check_readable,
+    encode_image,
+    pixels_of,
+    read_image,
+    to_pillow,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,7 +41,7 @@ class Images(Modality):
         return (
             pixels_of(to_pillow(item), side)
             if isinstance(item := items[row], np.ndarray)
-            else read_image(item, side)
+            else _read(item, side, dataset)
             for row in rows
         )
 
@@ -82,6 +89,14 @@ class Rows(Modality):
 
 
 MODALITIES: dict[str, Modality] = {kind.name: kind() for kind in (Images, Texts, Rows)}
+
+
+def _read(file: ImageFile, side: int | None, dataset: Dataset) -> np.ndarray:
+    try:
+        return read_image(file, side, dataset.decoding)
+    except UnreadableImageError:
+        check_readable(dataset.items, dataset.decoding)
+        raise
 
 
 def _cell(column: Column, value: float) -> str:

@@ -2,8 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    field_validator,
+    model_validator,
+)
 
+from mutamorph.core.dataset import Column
 from mutamorph.core.settings import Settings, UserFile, one_of
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.formats.registry import FORMATS
@@ -55,6 +65,14 @@ class DataConfig(Settings):
     """`tabular`: the feature columns, in the model's order. Default: all but the labels."""
     categorical: list[str] = Field(default_factory=list)
     """`tabular`: columns that are categories although they hold numbers."""
+    categories: dict[str, list[StrictStr | StrictBool | StrictInt | float]] = Field(
+        default_factory=dict
+    )
+    """`tabular`: each category column's values, in the order of the codes that the model takes."""
+    pixel_range: tuple[float, float] | None = None
+    """The values of black and white in deep or float images, such as `[0, 4095]` for 12 bits."""
+    background: str | None = None
+    """A colour behind transparent images, such as `white`. Default: transparency is dropped."""
     encoding: str | None = None
     """The encoding of text files and tables. Default: UTF-8, and Latin-1 for `trec`."""
 
@@ -69,6 +87,25 @@ class DataConfig(Settings):
     def limit_of(self, split: Split) -> int | None:
         return self.limit if split == "test" else getattr(self, f"{split}_limit")
 
+    @field_validator("pixel_range")
+    @classmethod
+    def _rises(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+        if bounds and bounds[0] >= bounds[1]:
+            raise ValueError("write black's value and then white's larger one, as in [0, 4095]")
+        return bounds
+
+    @field_validator("background")
+    @classmethod
+    def _is_a_colour(cls, colour: str | None) -> str | None:
+        if colour is not None:
+            from PIL import ImageColor
+
+            try:
+                ImageColor.getrgb(colour)
+            except ValueError:
+                raise ValueError(f"'{colour}' is no colour. Try white or '#808080'") from None
+        return colour
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.format == "torchvision" and not self.name:
@@ -81,9 +118,11 @@ class DataConfig(Settings):
 
 
 class DataSpec(Settings):
-    """All that a job needs to read a subject's inputs. It says nothing of the model."""
+    """All that a job needs to read a subject's inputs. It names no model."""
 
     data: DataConfig
     task: TaskName = "classification"
     seed: int = 0
     max_side: int | None = 512
+    trained_columns: tuple[Column, ...] = ()
+    """A table's columns as they were saved with weights that we trained."""

@@ -10,9 +10,11 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.core.lazy import resolve
 from mutamorph.core.seeding import derive_seed
 from mutamorph.core.tasks.table import TASKS
+from mutamorph.data.formats.downloads import stored_part
 from mutamorph.data.formats.registry import FORMATS
 from mutamorph.data.formats.request import Request
 from mutamorph.data.formats.tabular import with_columns
+from mutamorph.data.images import surveyed
 from mutamorph.data.settings import DataConfig, DataSpec, Split
 
 
@@ -34,7 +36,9 @@ def locate(data: DataConfig, split: Split) -> Path:
     path = Path(written).expanduser()
     if finder := FORMATS[data.format].locate:
         path = resolve(finder)(path, split)
-    if data.format != "torchvision" and not path.exists():
+    if data.format == "torchvision":
+        return Path(stored_part(str(data.name), written))
+    if not (path.exists() or (data.format == "table" and any(path.parent.glob(path.name)))):
         raise MutamorphError(
             f"data.{split}: '{path}' does not exist. Paths are relative to {Path.cwd()}."
         )
@@ -58,7 +62,10 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
     path = locate(data, split)
     sharing = [other for other in data.splits if locate(data, other).resolve() == path.resolve()]
     labelled = data.labelled or sharing != ["test"]
-    dataset = resolve(FORMATS[data.format].read)(Request(path, data, TASKS[spec.task], labelled))
+    request = Request(path, data, TASKS[spec.task], labelled, spec.trained_columns)
+    dataset = resolve(FORMATS[data.format].read)(request)
+    if data.modality == "image" and dataset.items.dtype == object:
+        dataset = replace(dataset, decoding=surveyed(dataset.items, request.decoding))
     limit = data.limit_of(split)
     if len(sharing) > 1 or (limit or len(dataset)) < len(dataset):
         order = stratified_order(dataset, derive_seed(spec.seed, "split"))

@@ -1,4 +1,7 @@
-"""Any number of classes for each input."""
+"""Any number of classes for each input.
+
+Labels are booleans, or int8 with `NO_CLASS` where a class counts as neither present nor absent.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from mutamorph.core.tasks.base import (
+    NO_CLASS,
     SKILL,
     Quality,
     Task,
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from mutamorph.core.expectation import Expectation
+
+_CERTAIN = 1e4
 
 
 class Multilabel(Task):
@@ -48,19 +54,26 @@ class Multilabel(Task):
         return predictions[..., swapped_order(expect, classes)]
 
     def disagree(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.any(first != second, axis=-1)
+        differ = first != second
+        if np.result_type(first, second) != np.bool_:
+            differ &= (first != NO_CLASS) & (second != NO_CLASS)
+        return np.any(differ, axis=-1)
 
     def margins(self, scores: Tensor, expected: Tensor, *, squash: bool = False) -> Tensor:
-        margins = scores.where(expected.bool(), -scores).amin(-1)
+        margins = scores.where(expected.bool(), -scores)
+        if expected.is_signed():
+            margins = margins.where(expected != NO_CLASS, _CERTAIN)
+        margins = margins.amin(-1)
         return (margins / 2).tanh() if squash else margins
 
     def fault_types(self, source: np.ndarray, followup: np.ndarray) -> np.ndarray:
         return pair_ids(np.packbits(source, axis=-1), np.packbits(followup, axis=-1))
 
     def is_labelled(self, labels: np.ndarray) -> np.ndarray:
-        return np.ones(labels.shape[:-1], bool)
+        return np.any(labels != NO_CLASS, axis=-1)
 
     def quality(self, predictions: np.ndarray, labels: np.ndarray, outputs: int) -> Quality:
+        predictions, labels = predictions & (labels != NO_CLASS), labels > 0
         predicted, hits, present = (v.sum(0) for v in (predictions, predictions & labels, labels))
         both = max(1, predicted.sum() + present.sum())
         value, chance = 2 * hits.sum() / both, 2 * predicted @ present / len(labels) / both
@@ -68,8 +81,10 @@ class Multilabel(Task):
         return Quality(float(value), float(chance), bool(is_poor))
 
     def as_column(self, values: np.ndarray) -> pa.Array:
-        offsets = np.concatenate([[0], values.sum(1).cumsum()]).astype(np.int32)
-        return pa.ListArray.from_arrays(offsets, np.nonzero(values)[1])
+        present = values > 0
+        offsets = np.concatenate([[0], present.sum(1).cumsum()]).astype(np.int32)
+        unlabelled = pa.array(~self.is_labelled(values))
+        return pa.ListArray.from_arrays(offsets, np.nonzero(present)[1], mask=unlabelled)
 
     def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array:
         import pyarrow as pa
@@ -78,7 +93,7 @@ class Multilabel(Task):
         return pa.ListArray.from_arrays(column.offsets, names)
 
     def stored(self, value: np.ndarray) -> Any:
-        return np.flatnonzero(value)
+        return np.flatnonzero(value > 0)
 
     def restored(self, value: Any, outputs: int) -> np.ndarray:
         return np.isin(np.arange(outputs), value)

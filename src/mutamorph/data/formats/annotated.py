@@ -36,9 +36,13 @@ def read_voc(request: Request) -> Dataset:
     if not request.labelled:
         return image_files(root / "JPEGImages", names, files=lists)
     annotations = [root / "Annotations" / f"{stem}.xml" for stem in stems]
-    sets = [_voc_objects(file) for file in annotations]
-    is_standard = all(name in VOC_CLASSES for found in sets for name in found)
-    labels = labels_from_sets(sets, VOC_CLASSES if is_standard else None)
+    objects = [_voc_objects(file) for file in annotations]
+    is_standard = all(name in VOC_CLASSES for every, _ in objects for name in every)
+    labels = labels_from_sets(
+        [every for every, _ in objects],
+        VOC_CLASSES if is_standard else None,
+        unknown=[every - easy for every, easy in objects],
+    )
     return image_files(root / "JPEGImages", names, files=lists + annotations, **labels)
 
 
@@ -64,11 +68,12 @@ def read_coco(request: Request) -> Dataset:
     return image_files(folder, [name for name, _ in photos], files=[path], **labels)
 
 
-def _voc_objects(path: Path) -> set[str]:
-    """Objects marked difficult do not count, as in the challenge."""
+def _voc_objects(path: Path) -> tuple[set[str], set[str]]:
+    """The classes of all objects, and of those that are not marked difficult."""
     try:
         objects = ElementTree.fromstring(read_bytes(path)).findall("object")
     except ElementTree.ParseError as error:
         raise MutamorphError(f"{path} is not valid XML ({error}). Repair it.") from None
+    names = {item: item.findtext("name", "").strip() for item in objects}
     easy = [item for item in objects if item.findtext("difficult", "0").strip() != "1"]
-    return {item.findtext("name", "").strip() for item in easy}
+    return set(names.values()), {names[item] for item in easy}

@@ -4,7 +4,8 @@ import io
 import pickle
 import zipfile
 from codecs import encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from math import prod
 from pathlib import Path
@@ -12,41 +13,49 @@ from typing import Any
 
 import numpy as np
 
-from mutamorph.core.dataset import Dataset, positions
+from mutamorph.core.dataset import Dataset, Decoding, positions
 from mutamorph.core.errors import MutamorphError, some
+from mutamorph.data.depth import eight_bit, fills_16_bits
 from mutamorph.data.formats.request import Request, labels_from_array, read_bytes
 
 _IMAGE_KEYS = ("images", "x", "data", "arr_0")
 _LABEL_KEYS = ("labels", "y", "targets", "arr_1")
 
 
-def as_pixels(array: np.ndarray, origin: Path | str) -> np.ndarray:
-    """uint8 NCHW from NHW, NHWC or NCHW, holding 0 to 255 or floats from 0 to 1."""
+def as_pixels(
+    arrays: Sequence[np.ndarray], origin: Path | str, decoding: Decoding
+) -> list[np.ndarray]:
+    """Each NHW, NHWC or NCHW array as uint8 NCHW, all on one scale."""
+    arrays = [_channels_first(array, origin) for array in arrays]
+    deep = [array for array in arrays if array.dtype != np.uint8 and array.size]
+    if deep and decoding.pixel_range is None:
+        low, high = min(array.min() for array in deep), max(array.max() for array in deep)
+        is_unit = high <= 1 and all(array.dtype.kind in "bf" for array in deep)
+        if not is_unit and low >= 0 and high <= 255 and all((a % 1 == 0).all() for a in deep):
+            return [array.astype(np.uint8) for array in arrays]
+        is_full = any(array.dtype == np.uint16 and fills_16_bits(array) for array in deep)
+        decoding = replace(decoding, fills_16_bits=is_full)
+    return [eight_bit(array, decoding, origin) if array.size else array for array in arrays]
+
+
+def _channels_first(array: np.ndarray, origin: Path | str) -> np.ndarray:
+    shape = array.shape
     if array.ndim == 3:
         array = array[:, None]
     elif array.ndim == 4 and array.shape[1] not in (1, 3):
         array = array.transpose(0, 3, 1, 2)
     if array.ndim != 4 or array.shape[1] not in (1, 3) or array.dtype.kind not in "buif":
         raise MutamorphError(
-            f"{origin}: an array of shape {array.shape} and type {array.dtype} holds no images. "
-            "Give NHW, NHWC or NCHW numbers with 1 or 3 channels."
+            f"{origin}: an array of shape {shape} and type {array.dtype} holds no grey or RGB "
+            "images. Give NHW, NHWC or NCHW numbers with 1 or 3 channels, and no fourth band."
         )
-    if array.dtype == np.uint8 or array.size == 0:
-        return array
-    low, high = array.min(), array.max()
-    is_unit = array.dtype.kind in "bf" and high <= 1
-    if not (low >= 0 and high <= 255) or not (is_unit or (array % 1 == 0).all()):
-        raise MutamorphError(
-            f"{origin}: pixel values run from {low:.4g} to {high:.4g}. Give whole numbers from 0 "
-            "to 255 or floats from 0 to 1, and leave normalisation to `preprocess`."
-        )
-    return np.rint(array * np.float32(255) if is_unit else array).astype(np.uint8)
+    return array
 
 
 def from_arrays(
     images: np.ndarray, labels: np.ndarray | None, request: Request, files: list[Path]
 ) -> Dataset:
-    pixels = as_pixels(images, request.path)
+    [pixels] = as_pixels([images], request.path, request.decoding)
     if labels is None or not request.labelled:
         return Dataset(positions(len(pixels)), pixels, files=files)
     if len(labels) != len(pixels):

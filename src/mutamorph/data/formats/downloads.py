@@ -14,10 +14,18 @@ from mutamorph.data.images import pixels_of, to_pillow
 
 DOWNLOADS = Path("resources/downloads")
 _SMALL_IMAGE = 3 * 96 * 96
+WITHOUT_SPLITS = (
+    "Caltech101", "Caltech256", "EuroSAT", "INaturalist", "Omniglot", "SBU", "SEMEION", "SUN397",
+)  # fmt: skip
+
+
+def stored_part(name: str, split: str) -> str:
+    """Every split of a set that has none names the same data, and so gets a share of it."""
+    return "all" if name in WITHOUT_SPLITS else split
 
 
 def download_folder(name: str, split: str) -> Path:
-    return DOWNLOADS / name / f"{split}.unpacked"
+    return DOWNLOADS / name / f"{stored_part(name, split)}.unpacked"
 
 
 def download(name: str, split: str) -> None:
@@ -63,10 +71,17 @@ def _open(name: str, split: str) -> Any:
             f"data.name: torchvision has no '{name}'. {suggest(name, datasets.__all__)}"
         )
     kind = getattr(datasets, name)
-    accepted = inspect.signature(kind).parameters
-    if "train" in accepted and split not in ("train", "test"):
-        raise MutamorphError(f"data: {name} has no split '{split}'. Use `train` or `test`.")
-    options = {"train": split == "train", "split": split, "download": True}
+    accepted = set(inspect.signature(kind).parameters)
+    if name in ("EMNIST", "QMNIST"):
+        accepted |= {"train", "download"}  # They pass these on to MNIST.
+    variant, _, part = split.rpartition("-") if name == "EMNIST" else (split, "", split)
+    if name == "EMNIST" and not variant:
+        raise MutamorphError(f"data: write EMNIST's splits as `{split}-train` and `{split}-test`.")
+    if "train" in accepted and part not in ("train", "test"):
+        raise MutamorphError(f"data: {name} has no split '{part}'. Use `train` or `test`.")
+    if name not in WITHOUT_SPLITS and not accepted & {"train", "split"}:
+        raise MutamorphError(f"data.name: {name} has no splits to download. Use another format.")
+    options = {"train": part == "train", "split": variant, "download": True}
     try:
         return kind(DOWNLOADS / name, **{key: options[key] for key in options if key in accepted})
     except (RuntimeError, OSError, ValueError, TypeError) as error:

@@ -60,4 +60,5 @@ def read_utkface(request: Request) -> Dataset:
 
 def _by_folder(images: Dataset, request: Request) -> Dataset:
     names = [class_of(name) for name in images.names] if request.labelled else []
-    return replace(images, **labels_from_names(names, request.task, request.path))
+    labels = labels_from_names(names, request.task, request.path)
+    return replace(images, has_sorted_classes=True, **labels)

@@ -16,7 +16,10 @@ class Format(NamedTuple):
 
 FORMATS = {
     "folder": Format("mutamorph.data.formats.folders:read_folder"),
-    "table": Format("mutamorph.data.formats.labelled_rows:read_image_table"),
+    "table": Format(
+        "mutamorph.data.formats.embedded:read_image_table",
+        "mutamorph.data.formats.embedded:locate_shards",
+    ),
     "idx": Format(
         "mutamorph.data.formats.arrays:read_idx", "mutamorph.data.formats.arrays:locate_idx"
     ),

@@ -6,11 +6,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mutamorph.core.class_names import means_no_label
+from mutamorph.core.dataset import Column, Decoding
 from mutamorph.core.delimited import read_text
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.base import NO_CLASS, Task
@@ -26,6 +29,11 @@ class Request:
     data: DataConfig
     task: Task
     labelled: bool = True
+    trained_columns: tuple[Column, ...] = ()
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.data.pixel_range, self.data.background)
 
     @property
     def encoding(self) -> str:
@@ -72,32 +80,37 @@ def list_files(folder: Path, suffixes: Collection[str]) -> tuple[list[str], list
 
 def labels_from_names(names: Sequence[str], task: Task, origin: Path) -> dict[str, Any]:
     """A data set's `labels` and `classes`, from one name an input; `""` is no label."""
-    if not any(names):
+    if all(_is_no_number(name) or (task.has_classes and name == "-1") for name in set(names)):
         return {}
     if not task.has_classes:
         try:
-            return {"labels": np.array([[float(name or "nan")] for name in names], np.float32)}
+            values = [[np.nan if _is_no_number(name) else float(name)] for name in names]
+            return {"labels": np.array(values, np.float32)}
         except ValueError as error:
             raise MutamorphError(
                 f"{origin}: regression needs numbers as labels; {error}."
             ) from None
     if not task.is_exclusive:
         return labels_from_sets([[name] if name else [] for name in names])
-    classes, index = _classes_among(name for name in names if name)
-    labels = np.array([index.get(name, NO_CLASS) for name in names], np.int64)
+    classes, index = _classes_among(filter(None, names))
+    labels = np.fromiter(map(index.get, names, repeat(NO_CLASS)), np.int64, len(names))
     return {"labels": labels, "classes": classes}
 
 
 def labels_from_sets(
-    sets: Sequence[Collection[str]], classes: list[str] | None = None
+    sets: Sequence[Collection[str]],
+    classes: list[str] | None = None,
+    unknown: Sequence[Collection[str]] = (),
 ) -> dict[str, Any]:
+    """`unknown` holds each input's classes that count as neither present nor absent."""
     if classes:
         index = {name: position for position, name in enumerate(classes)}
     else:
         classes, index = _classes_among(name for names in sets for name in names)
-    labels = np.zeros((len(sets), len(classes)), bool)
-    for row, names in enumerate(sets):
-        labels[row, [index[name] for name in names]] = True
+    labels = np.zeros((len(sets), len(classes)), np.int8 if any(unknown) else bool)
+    for value, rows in ((True, sets), (NO_CLASS, unknown)):
+        for row, names in enumerate(rows):
+            labels[row, [index[name] for name in names]] = value
     return {"labels": labels, "classes": classes}
 
 
@@ -112,6 +125,8 @@ def labels_from_array(values: np.ndarray, task: Task, origin: Path | str) -> dic
         return {"labels": rows.astype(bool), "classes": [str(n) for n in range(rows.shape[1])]}
     if is_flags and (rows.sum(1) == 1).all():
         rows = rows.argmax(1)[:, None]
+    # PyTorch's losses ignore -100.
+    rows = np.where(np.isnan(rows) | (rows == -100), NO_CLASS, rows.astype(np.float64))
     if not task.is_exclusive or rows.shape[1] > 1 or (rows % 1 != 0).any() or (rows < -1).any():
         wanted = "one class index" if task.is_exclusive else "a row of 0s and 1s"
         raise MutamorphError(
@@ -131,6 +146,10 @@ def _classes_among(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
         spelling[name] = usual.setdefault(key, name)
     positions = {name: position for position, name in enumerate(sorted(usual.values()))}
     return list(positions), {name: positions[chosen] for name, chosen in spelling.items()}
+
+
+def _is_no_number(name: str) -> bool:
+    return not name or (means_no_label(name) and name != "-100")
 
 
 def _is_litter(name: str) -> bool:

@@ -1,43 +1,68 @@
 """Rows of features: a table with named columns, and KDD Cup 99's files."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from mutamorph.core.dataset import Column, Dataset, positions
-from mutamorph.core.delimited import read_delimited
-from mutamorph.core.errors import MutamorphError, suggest
-from mutamorph.data.formats.labelled_rows import labels_from_columns, read_rows, sparse_numbers
+from mutamorph.core.delimited import is_parquet, read_delimited
+from mutamorph.core.errors import MutamorphError, some, suggest
+from mutamorph.data.formats import categories
+from mutamorph.data.formats.labelled_rows import (
+    NO_NUMBER,
+    labels_from_columns,
+    read_rows,
+    sparse_numbers,
+)
 from mutamorph.data.formats.request import Request
 
 _KDD_FEATURES = 41
-_MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
-_LOOKS_NUMERIC = r"[-+\x{2212}]?[\d.,\s]*\d\.?([eE][-+]?\d+)?"
+_SAMPLE_ROWS = 10_000
+_LOOKS_NUMERIC = (
+    r"[-+(\x{2212}\p{Sc}\pZ]*[\d.,'\x{2019}\pZ]*\d\.?([eE][-+]?\d+)?[-)%\p{Sc}\pZ]*|-?[Ii]nf"
+)
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
+_COUNTER_NAMES = ("index", "level_0")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Cells(Dataset):
-    """Rows still as text, because the training rows decide how a column is read."""
+    """Rows still as text, because the training rows decide how a column is read.
 
-    table: pd.DataFrame = field(default_factory=pd.DataFrame)
-    categorical: tuple[str, ...] = ()
+    `table` is always the whole file, so that no value depends on which rows were drawn.
+    """
 
-    def cells(self, name: str) -> pd.DataFrame:
-        spelling = {column.casefold(): column for column in self.table}
-        if name.casefold() not in spelling:
+    table: pd.DataFrame
+    features: list[str]
+    request: Request
+
+    @cached_property
+    def spelling(self) -> dict[str, str]:
+        return {column.casefold(): column for column in self.table}
+
+    def cells(self, name: str) -> pd.Series:
+        if name.casefold() not in self.spelling:
             raise MutamorphError(
                 f"{self.files[0]} has no column '{name}'. {suggest(name, self.table)}"
             )
-        column = self.table[spelling[name.casefold()]].iloc[self.items]
-        return column.mask(column.isin(_MISSING), "").to_frame(name)
+        return self.table[self.spelling[name.casefold()]]
+
+    def numbers(self, name: str) -> np.ndarray:
+        return sparse_numbers(self.cells(name).to_frame(name), name, self.files[0])
 
 
 def read_tabular(request: Request) -> Dataset:
     table, _, labels = read_rows(request, None)
-    features = request.data.columns or [name for name in table if name not in labels]
-    return _rows(table[features], labels_from_columns(table, labels, request), request)
+    if not (labels or request.data.columns):
+        _check_header(table, request)
+    others = {name.casefold() for name in [*labels, *_index_columns(table, request)]}
+    features = request.data.columns or [name for name in table if name.casefold() not in others]
+    return _rows(table, features, labels_from_columns(table, labels, request), request)
 
 
 def read_kdd(request: Request) -> Dataset:
@@ -47,48 +72,122 @@ def read_kdd(request: Request) -> Dataset:
     table["label"] = table["label"].str.rstrip(".")
     if request.data.label_column != "attack":
         table["label"] = table["label"].where(table["label"] == "normal", "attack")
-    return _rows(table[names[:-1]], labels_from_columns(table, ["label"], request), request)
+    return _rows(table[names], names[:-1], labels_from_columns(table, ["label"], request), request)
 
 
 def with_columns(rows: Dataset, reference: Dataset) -> Dataset:
-    """`rows` as numbers, with the categories and ranges of `reference`."""
+    """`rows` as numbers, with the columns of `reference`: the training rows, if there are any."""
     assert isinstance(rows, _Cells) and isinstance(reference, _Cells)
-    for name in reference.categorical:
+    request = reference.request
+    for name in [*request.data.categorical, *request.data.categories]:
         reference.cells(name)
-    columns = tuple(_describe(reference, name) for name in reference.table)
-    items = np.stack([_values(rows, column) for column in columns], 1)
+    columns, unclear = [], []
+    items = np.empty((len(rows), len(request.trained_columns or reference.features)))
+    for index, known in enumerate(request.trained_columns or reference.features):
+        column, values = (known, None) if isinstance(known, Column) else _describe(reference, known)
+        if column is None:
+            unclear.append(str(known))
+            continue
+        if column.categories is not None:
+            values = _codes(rows, column, reference)
+        elif values is None or rows is not reference:
+            values = rows.numbers(column.name)
+        items[:, index] = values[rows.items]
+        columns.append(column)
+    if unclear:
+        example = categories.sorted_categories(reference.cells(unclear[0]))[:3]
+        raise MutamorphError(
+            f"data.categories: the codes that the model takes for {some(unclear)} cannot be told "
+            f"from the test rows. List each column's values in the order of their codes, as in "
+            f"{{{unclear[0]}: [{some(example):.80}]}}, or set data.train. data.columns leaves out "
+            "a column that is no feature."
+        )
     files = [*rows.files, *reference.files]
-    return Dataset(rows.names, items, rows.labels, rows.classes, "table", files, columns=columns)
+    return Dataset(
+        rows.names, items, rows.labels, rows.classes, "table", files, columns=tuple(columns)
+    )
 
 
-def _rows(table: pd.DataFrame, labels: dict[str, Any], request: Request) -> Dataset:
-    if table.columns.empty:
+def _rows(
+    table: pd.DataFrame, features: list[str], labels: dict[str, Any], request: Request
+) -> Dataset:
+    if not features:
         raise MutamorphError(f"{request.path} has no feature column. Check data.columns.")
     return _Cells(
         positions(len(table)),
         np.arange(len(table)),
         files=[request.path],
         table=table,
-        categorical=tuple(name.casefold() for name in request.data.categorical),
+        features=features,
+        request=request,
         **labels,
     )
 
 
-def _describe(reference: _Cells, name: str) -> Column:
-    distinct = reference.cells(name)[name].drop_duplicates()
-    filled = distinct[distinct != ""]
-    # One typo must not turn a column of numbers into thousands of categories.
-    is_numeric = filled.size and filled.str.fullmatch(_LOOKS_NUMERIC).mean() > 0.5
-    if name.casefold() in reference.categorical or not is_numeric:
-        return Column(name, tuple(sorted(filled)))
-    values = _values(reference, Column(name))
-    measures = (np.nanmean, np.nanstd, np.nanmin, np.nanmax)
-    return Column(name, None, *(float(measure(values)) for measure in measures))
+def _describe(reference: _Cells, name: str) -> tuple[Column | None, np.ndarray | None]:
+    """The column, unless its codes are unknown, and its values if they are numbers."""
+    data, cells = reference.request.data, reference.cells(name)
+    listed = {key.casefold(): values for key, values in data.categories.items()}
+    if name.casefold() in listed:
+        return Column(name, categories.listed_categories(name, listed[name.casefold()])), None
+    if name.casefold() in map(str.casefold, data.categorical) or not _is_numeric(cells):
+        found = categories.sorted_categories(cells)
+        if {value.casefold() for value in found} in ({"false"}, {"true"}):
+            found = ("False", "True")
+        is_clear = data.train or [value.casefold() for value in found] == ["false", "true"]
+        return Column(name, found) if is_clear else None, None
+    values = reference.numbers(name)
+    seen = values[reference.items] if data.train else values
+    seen = seen[~np.isnan(seen)]
+    measures = (np.mean, np.std, np.min, np.max) if len(seen) else ()
+    return Column(name, None, *(float(measure(seen)) for measure in measures)), values
 
 
-def _values(rows: _Cells, column: Column) -> np.ndarray:
+def _is_numeric(cells: pd.Series) -> bool:
+    """One typo must not turn a column of numbers into thousands of categories."""
+    filled = cells[~cells.isin(NO_NUMBER)] if cells.isin(NO_NUMBER).any() else cells
+    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE_ROWS)]
+    if sample.empty:
+        return True
+    looks = sample.drop_duplicates().str.fullmatch(_LOOKS_NUMERIC)
+    return bool(looks.mean() > 0.5)
+
+
+def _codes(rows: _Cells, column: Column, reference: _Cells) -> np.ndarray:
+    assert column.categories is not None
     cells = rows.cells(column.name)
-    if column.categories is None:
-        return sparse_numbers(cells, column.name, rows.files[0])
-    codes, distinct = cells[column.name].factorize()
-    return pd.Index(column.categories).get_indexer(distinct)[codes].astype(np.float64)
+    codes = categories.codes(cells, column.categories)
+    if (codes < 0).all() and len(found := categories.sorted_categories(cells)) > 1:
+        # In a column of names or ids, every value is rightly new.
+        is_listed = rows is reference or bool(reference.request.data.categories)
+        if is_listed or 2 * len(column.categories) <= len(reference.table):
+            raise MutamorphError(
+                f"{rows.files[0]}: column '{column.name}' holds {some(found):.100}, and none is "
+                f"among the model's {some(column.categories):.100}. Write them alike, or check "
+                "data.categories."
+            )
+    return codes
+
+
+def _index_columns(table: pd.DataFrame, request: Request) -> list[str]:
+    """Row numbers that pandas or R saved. In a file sorted by class they give the label away."""
+    found = [name for name in table if _INDEX_NAME.fullmatch(name)]
+    found += [name for name in table.columns[:1] if name == "column 1"]
+    found += [name for name in _COUNTER_NAMES if name in table and table[name].is_unique]
+    if is_parquet(request.path):
+        saved = (pq.read_schema(request.path).pandas_metadata or {}).get("index_columns", [])
+        found += [name for name in saved if isinstance(name, str)]
+    return found
+
+
+def _check_header(table: pd.DataFrame, request: Request) -> None:
+    """A first row is data if it holds a number, or a value that recurs in its column."""
+    names = pd.Series([name for name in table if name != "column 1"], dtype="string[pyarrow]")
+    if is_parquet(request.path) or list(names) == [str(n) for n in range(len(names))]:
+        return
+    is_number = names.str.fullmatch(_LOOKS_NUMERIC)
+    if is_number.any() or any((table[name] == name).any() for name in names):
+        raise MutamorphError(
+            f"{request.path}: the first row ({some(names):.100}) looks like data. Add a header "
+            "row, or list the features in data.columns if that is the header."
+        )

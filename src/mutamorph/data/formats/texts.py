@@ -27,7 +27,14 @@ def read_text_folder(request: Request) -> Dataset:
     texts = [read_text(file, request.encoding).strip() for file in files]
     labels = labels_from_names([class_of(name) for name in names], request.task, request.path)
     skipped += sorted(set(found) - set(names))
-    return Dataset(objects(names), objects(texts), files=files, skipped=skipped, **labels)
+    return Dataset(
+        objects(names),
+        objects(texts),
+        files=files,
+        skipped=skipped,
+        has_sorted_classes=True,
+        **labels,
+    )
 
 
 def read_trec(request: Request) -> Dataset:
