@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from mutamorph.core.errors import MutamorphError
-from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.base import NO_CLASS, Task
 from mutamorph.core.usercode import load_object
 from mutamorph.models.recipe import REGRESSION_LOSSES, TrainingConfig
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 """From a batch's outputs and targets to their mean loss."""
 _TINY = 1e-7
+_SURELY_ABSENT = -30.0
 
 
 def _hinge(output: Tensor, target: Tensor) -> Tensor:
@@ -52,6 +54,18 @@ _BY_ELEMENT: dict[str, Loss] = {
 
 def loss_function(task: Task, recipe: TrainingConfig) -> Loss:
     """Takes logits or a regressor's outputs, and labels in the task's form."""
+    loss = _named_loss(task, recipe)
+
+    def without_unknown(scores: Tensor, labels: Tensor) -> Tensor:
+        if labels.dtype != torch.int8:
+            return loss(scores, labels)
+        # A class that is neither present nor absent counts as answered rightly.
+        return loss(scores.where(labels != NO_CLASS, _SURELY_ABSENT), labels > 0)
+
+    return without_unknown
+
+
+def _named_loss(task: Task, recipe: TrainingConfig) -> Loss:
     name = recipe.loss_for(task)
     if name not in _BY_ELEMENT:
         return load_object(name)

@@ -31,6 +31,8 @@ class Model:
     preprocessing: PreprocessConfig = field(default_factory=PreprocessConfig)
     classes: list[str] | None = None
     """The network's own names for its outputs, if it has any."""
+    is_trained_here: bool = False
+    """If so, numbered classes are its output indices."""
     gives_probabilities: bool = False
     channels_last: bool = False
     width: int = 0

@@ -7,6 +7,7 @@ from mutamorph.data.settings import Split
 from mutamorph.data.splits import read_split
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
+from mutamorph.subjects.columns import check_columns, trained_columns
 from mutamorph.subjects.spec import SubjectSpec
 from mutamorph.subjects.subject import Subject
 
@@ -23,6 +24,7 @@ class ConfiguredSubject(Subject):
             preprocessing=spec.preprocess,
             outputs=spec.model.outputs,
             listed=listed_classes(spec.data),
+            is_trained_here=bool(spec.trained),
         )
 
     def read(self, split: Split) -> Dataset:
@@ -30,6 +32,8 @@ class ConfiguredSubject(Subject):
 
     def load(self) -> Built:
         weights = self.spec.model.weights or self.spec.trained
+        if self.modality == "table" and (saved := trained_columns(weights)):
+            check_columns(saved, self.inputs("test").columns, str(weights))
         return load_network(self.spec.model, self.modality, weights, lambda: self.blueprint)
 
     def build(self) -> Built:

@@ -12,6 +12,7 @@ from mutamorph.data.settings import DataConfig, DataSpec, TaskName
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
 from mutamorph.relations.settings import RelationsConfig
+from mutamorph.subjects.columns import trained_columns
 from mutamorph.subjects.spec import SubjectSpec
 from mutamorph.validity.settings import ValidityConfig
 
@@ -92,6 +93,9 @@ class SubjectsConfig(Settings):
             data=subject.data.model_copy(update={"classes": None}),
             task=subject.task,
             seed=self.seed,
+            trained_columns=trained_columns(subject.model.weights)
+            if subject.data.modality == "table"
+            else (),
             max_side=self.relations_of(name).max_side,
         )
 

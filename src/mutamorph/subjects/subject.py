@@ -14,7 +14,13 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch, Capability
 from mutamorph.core.tasks.base import Task
 from mutamorph.data.batches import device, join, read_batches
-from mutamorph.data.classes import ClassList, output_classes, with_output_labels
+from mutamorph.data.classes import (
+    ClassList,
+    numbered_order,
+    output_classes,
+    training_classes,
+    with_output_labels,
+)
 from mutamorph.data.settings import Split
 from mutamorph.models.model import Model
 from mutamorph.models.networks.blueprint import Blueprint, Built
@@ -36,6 +42,7 @@ class Subject(ABC):
     outputs: str = "auto"
     listed: ClassList | None = None
     """The user's own names for the outputs."""
+    is_trained_here: bool = False
     _inputs: dict[Split, Dataset] = field(default_factory=dict, init=False, repr=False)
 
     @abstractmethod
@@ -54,11 +61,11 @@ class Subject(ABC):
         """The model under test, in evaluation mode on the device."""
         # A factory may leave some weights to chance; every job must get the same ones.
         torch.manual_seed(self.seed)
-        return self.as_model(self.load())
+        return replace(self.as_model(self.load()), is_trained_here=self.is_trained_here)
 
     def untrained(self, seed: int) -> Model:
         """A new model to train: random weights from `seed`, on a hub's pretrained ones."""
-        return self.as_model(self.built(seed), "train")
+        return replace(self.as_model(self.built(seed), "train"), is_trained_here=True)
 
     def built(self, seed: int) -> Built:
         torch.manual_seed(seed)
@@ -83,16 +90,20 @@ class Subject(ABC):
         """A name for each output of a classifier."""
         if not self.task.has_classes:
             return None
-        return output_classes(self.listed, self.model.classes, self.model.width, self._found)
+        model = self.model
+        if self.task.is_exclusive and not (self.listed or model.classes or model.is_trained_here):
+            labelled = (data for data in map(self.inputs, self.splits) if data.labels is not None)
+            data = next(labelled, None)
+            if data and (order := numbered_order(data, model.width, model.predict)):
+                return order
+        return output_classes(self.listed, model.classes, model.width, self._found)
 
     @cached_property
     def blueprint(self) -> Blueprint:
         data = self.inputs("train" if "train" in self.splits else "test")
         if data.labels is None:
             raise MutamorphError("data.train has no labels, and training needs them. Add them.")
-        classes = self.listed.names if self.listed else data.classes
-        if classes and not self.listed and all(map(str.isdecimal, classes)):
-            classes = [str(index) for index in range(max(map(int, classes)) + 1)]
+        classes = training_classes(self.listed, data.classes)
         shape: tuple[int, ...] = ()
         if data.modality == "image":
             config = _preprocessing(Built(nn.Identity()), self.preprocessing, data)
