@@ -88,6 +88,8 @@ def compare(
     strength: int = 1,
     composites: Sequence[str] | None = None,
     max_side: int | None = 512,
+    pixel_range: Sequence[float] | None = None,
+    background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",
     tolerance: float | None = None,
     seed: int = 0,
@@ -98,6 +100,7 @@ def compare(
     or is another hub model.
     """
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
+    given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(model, {"test": (images, labels)}, task=task, seed=seed, **given)
     rival = subject.with_model(baseline, baseline_preprocess)
     chosen = relations_from(

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from PIL import Image
 from torch import Tensor
 from torch.utils import data as torch_data
 
-from mutamorph.core.dataset import Dataset, objects, positions
+from mutamorph.config.load import parse
+from mutamorph.core.dataset import Dataset, Decoding, objects, positions
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.base import Task
 from mutamorph.data.formats.arrays import as_pixels
 from mutamorph.data.formats.request import labels_from_array
-from mutamorph.data.images import pixels_of
+from mutamorph.data.images import pixels_of, surveyed
 from mutamorph.data.settings import DataConfig, DataSpec
 from mutamorph.data.splits import read_split
 
@@ -33,16 +34,26 @@ class Given(NamedTuple):
 
 
 def given_inputs(
-    images: Any, labels: Any, task: Task, max_side: int | None, *, keep_transform: bool = False
+    images: Any,
+    labels: Any,
+    task: Task,
+    max_side: int | None,
+    *,
+    keep_transform: bool = False,
+    pixel_range: Sequence[float] | None = None,
+    background: str | None = None,
 ) -> Given:
     """`labels` replace the images' own, and `False` drops them."""
+    reading = {"pixel_range": pixel_range, "background": background, "labelled": labels is None}
+    folder = parse(DataConfig, {"format": "folder", "test": ".", **reading})
+    decoding = Decoding(folder.pixel_range, folder.background)
     if isinstance(images, str | os.PathLike):
-        folder = DataConfig(format="folder", test=os.fspath(images), labelled=labels is None)
+        folder = folder.model_copy(update={"test": os.fspath(images)})
         given = Given(read_split(DataSpec(data=folder, task=task.name), "test"))
     elif isinstance(images, torch_data.Dataset | torch_data.DataLoader):
-        given = _from_torch(images, task, keep_transform, wants_labels=labels is None)
+        given = _from_torch(images, task, decoding, keep_transform, wants_labels=labels is None)
     else:
-        given = Given(_in_memory(images))
+        given = Given(_in_memory(images, decoding))
     data = replace(given.data, max_side=max_side)
     if labels is not None and labels is not False:
         data = _with_labels(data, labels, task)
@@ -54,28 +65,31 @@ def as_pair(split: Any) -> tuple[Any, Any]:
     return split if isinstance(split, tuple) and len(split) == 2 else (split, None)
 
 
-def _in_memory(images: Any) -> Dataset:
+def _in_memory(images: Any, decoding: Decoding) -> Dataset:
     if not isinstance(images, np.ndarray | Tensor):
         images = list(images)
     if len(images) == 0:
         raise MutamorphError("images: there are none. Give at least one.")
     if not isinstance(images, list):
-        return Dataset(positions(len(images)), _pixels(images))
+        return Dataset(positions(len(images)), *as_pixels([_array(images)], "images", decoding))
     if all(isinstance(image, str | os.PathLike) for image in images):
-        return Dataset(objects(list(map(os.fspath, images))), objects(list(map(Path, images))))
-    pixels = [_one_image(image) for image in images]
+        names, files = objects(list(map(os.fspath, images))), objects(list(map(Path, images)))
+        return Dataset(names, files, decoding=surveyed(files, decoding))
+    pixels = _each_image(images, decoding)
     is_even = len({one.shape for one in pixels}) == 1
     return Dataset(positions(len(images)), np.stack(pixels) if is_even else objects(pixels))
 
 
-def _from_torch(source: Any, task: Task, keep_transform: bool, wants_labels: bool) -> Given:
+def _from_torch(
+    source: Any, task: Task, decoding: Decoding, keep_transform: bool, wants_labels: bool
+) -> Given:
     base, rows = _unwrapped(source)
     transform = None if keep_transform else getattr(base, "transform", None)
     if transform is not None:
         base = copy.copy(base)
         base.transform = None
     samples = list(_samples(base, rows))
-    data = _in_memory([image for image, _ in samples])
+    data = _in_memory([image for image, _ in samples], decoding)
     if data.is_on_disk and (root := getattr(base, "root", None)):
         # Random changes are seeded by name, which must not depend on where the folder lies.
         data = replace(data, names=objects([os.path.relpath(path, root) for path in data.items]))
@@ -141,19 +155,23 @@ def _split_sample(sample: Any) -> tuple[Any, Any]:
     return sample, None
 
 
-def _one_image(image: Any) -> np.ndarray:
-    if isinstance(image, Image.Image):
-        return pixels_of(image)
-    if not isinstance(image, np.ndarray | Tensor):
+def _each_image(images: list[Any], decoding: Decoding) -> list[np.ndarray]:
+    """uint8 CHW pixels. The arrays are scaled together, and so are the Pillow images."""
+    pictures = [image for image in images if isinstance(image, Image.Image)]
+    arrays = [image for image in images if not isinstance(image, Image.Image)]
+    for other in (image for image in arrays if not isinstance(image, np.ndarray | Tensor)):
         raise MutamorphError(
-            f"images: a {type(image).__name__} is no image. Give only files, or only Pillow images "
+            f"images: a {type(other).__name__} is no image. Give only files, or only Pillow images "
             "and arrays, and pass any labels as `labels`."
         )
-    return _pixels(image[None])[0]
-
-
-def _pixels(images: np.ndarray | Tensor) -> np.ndarray:
-    return as_pixels(_array(images), "images")
+    scaled = iter(as_pixels([_array(array)[None] for array in arrays], "images", decoding))
+    decoding = surveyed(pictures, decoding)
+    return [
+        pixels_of(image, None, decoding, f"images[{row}]")
+        if isinstance(image, Image.Image)
+        else next(scaled)[0]
+        for row, image in enumerate(images)
+    ]
 
 
 def _array(values: Any) -> np.ndarray:
@@ -168,5 +186,6 @@ def _with_labels(data: Dataset, labels: Any, task: Task) -> Dataset:
         raise MutamorphError(f"labels: there are {len(values)} for {len(data)} images. Match them.")
     plain = values.astype(str) if values.dtype == object else values
     return replace(
-        replace(data, labels=None, classes=None), **labels_from_array(plain, task, "labels")
+        replace(data, labels=None, classes=None, has_sorted_classes=False),
+        **labels_from_array(plain, task, "labels"),
     )

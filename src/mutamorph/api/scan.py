@@ -91,6 +91,8 @@ def scan(
     strength: int = 1,
     composites: Sequence[str] | None = None,
     max_side: int | None = 512,
+    pixel_range: Sequence[float] | None = None,
+    background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",
     tolerance: float | None = None,
     seed: int = 0,
@@ -103,6 +105,7 @@ def scan(
     `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
     """
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
+    given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(model, {"test": (images, labels)}, task=task, seed=seed, **given)
     chosen = relations_from(
         relations, subject.modality, strength=strength, composites=composites, max_side=max_side

@@ -44,6 +44,8 @@ class GivenSubject(Subject):
         classes: Sequence[str] | None = None,
         preprocess: Any = None,
         max_side: int | None = 512,
+        pixel_range: Sequence[float] | None = None,
+        background: str | None = None,
         seed: int = 0,
         is_factory: bool = False,
     ) -> None:
@@ -52,7 +54,14 @@ class GivenSubject(Subject):
         self._is_factory = is_factory
         capabilities = self._take(model)
         self._given = {
-            split: given_inputs(*pair, TASKS[task], max_side, keep_transform=preprocess is not None)
+            split: given_inputs(
+                *pair,
+                TASKS[task],
+                max_side,
+                keep_transform=preprocess is not None,
+                pixel_range=pixel_range,
+                background=background,
+            )
             for split, pair in splits.items()
         }
         test = self._given["test"]
@@ -64,6 +73,7 @@ class GivenSubject(Subject):
             capabilities=capabilities,
             preprocessing=preprocessing_from(test.transform if preprocess is None else preprocess),
             outputs=self.config.outputs if self.config else "auto",
+            is_trained_here=is_factory,
             listed=None if classes is None else ClassList(list(map(str, classes)), "`classes`"),
         )
 
