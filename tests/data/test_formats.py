@@ -1,36 +1,30 @@
-import os
+import inspect
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import datasets
 
 from mutamorph.core.dataset import Dataset, positions
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.batches import each_input, read_batches
+from mutamorph.data.classes import with_output_labels
 from mutamorph.data.formats import downloads
-from mutamorph.data.settings import DataSpec
-from mutamorph.data.splits import read_split, stratified_order
+from mutamorph.data.images import encode_image
+from mutamorph.data.splits import stratified_order
+from mutamorph.models.losses import loss_function
+from mutamorph.models.recipe import TrainingConfig
+from tests.data.reading import label_names, read
 from tests.references import to_image
 from tests.toys import pictures, save_pictures
-
-
-def read(format, test, task="classification", split="test", **data):
-    data = {
-        key: str(value) if isinstance(value, os.PathLike) else value for key, value in data.items()
-    }
-    return read_split(
-        DataSpec(data={"format": format, "test": str(test), **data}, task=task), split
-    )
-
-
-def label_names(dataset):
-    if dataset.labels.ndim > 1:
-        return [{dataset.classes[i] for i in np.flatnonzero(row)} for row in dataset.labels]
-    return [dataset.classes[label] if label >= 0 else None for label in dataset.labels]
 
 
 def test_class_folders_with_litter_and_loose_files(tmp_path):
@@ -199,17 +193,6 @@ def test_text_tables_and_folders(tmp_path):
         read("text_folder", tmp_path / "imdb")
 
 
-def test_table_rows_are_read_as_the_training_rows_say(tmp_path):
-    (tmp_path / "train.csv").write_text("size,kind,label\n1,b,0\n3,7,1\n,a,1\n")
-    (tmp_path / "test.csv").write_text("Kind;SIZE\n7;2,5\nnew;NA\n")
-    data = read("tabular", tmp_path / "test.csv", train=tmp_path / "train.csv")
-    np.testing.assert_array_equal(data.items, [[2.5, 0], [np.nan, -1]])
-    assert (data.columns[0].mean, data.columns[1].categories) == (2, ("7", "a", "b"))
-    (tmp_path / "test.csv").write_text("kind,size\na,big\n")
-    with pytest.raises(MutamorphError, match="line 2: 'big' in column 'size'"):
-        read("tabular", tmp_path / "test.csv", train=tmp_path / "train.csv")
-
-
 @pytest.mark.parametrize(
     ("format", "path", "task", "count", "classes"),
     [
@@ -228,7 +211,8 @@ def test_table_rows_are_read_as_the_training_rows_say(tmp_path):
     ],
 )
 def test_real_data_sets(real_data, format, path, task, count, classes):
-    data = read(format, real_data / path, task)
+    train = {"train": real_data / "nsl-kdd/KDDTrain+_20Percent.txt"} if format == "kdd" else {}
+    data = read(format, real_data / path, task, **train)
     assert (len(data), len(data.labels), len(data.classes or [])) == (count, count, classes)
     assert all(file.is_file() for file in data.all_files)
     assert len(list(each_input(read_batches(data, np.arange(3))))) == 3
@@ -245,5 +229,85 @@ def test_real_labels_match_other_records_of_them(real_data):
     voc = read("voc", real_data / "voc", "multilabel")
     for index, name in enumerate(voc.classes):
         listing = real_data / f"voc/VOCdevkit/VOC2012/ImageSets/Main/{name}_val.txt"
-        present = {f"{line.split()[0]}.jpg" for line in listing.open() if line.split()[1] == "1"}
-        assert set(voc.names[voc.labels[:, index]]) == present
+        marks = {f"{stem}.jpg": int(mark) for stem, mark in map(str.split, listing.open())}
+        # The challenge's lists write present as 1, difficult as 0 and absent as -1.
+        assert [(-1, 1, 0)[marks[name]] for name in voc.names] == voc.labels[:, index].tolist()
+
+
+def test_a_difficult_object_is_neither_present_nor_absent(tmp_path):
+    objects = {"a": [("cat", 0), ("dog", 1)], "b": [("dog", 1), ("dog", 0)]}
+    save_pictures(tmp_path / "JPEGImages", ["a.jpg", "b.jpg"])
+    (tmp_path / "Annotations").mkdir()
+    for stem, found in objects.items():
+        xml = "".join(
+            f"<object><name>{n}</name><difficult>{d}</difficult></object>" for n, d in found
+        )
+        (tmp_path / f"Annotations/{stem}.xml").write_text(f"<annotation>{xml}</annotation>")
+    task = TASKS["multilabel"]
+    labels = with_output_labels(read("voc", tmp_path, task.name), ["dog", "cat"]).labels
+    assert task.as_column(labels).to_pylist() == [[1], [0]]
+    for dog in (False, True):
+        assert task.quality(np.array([[dog, True], [True, False]]), labels, 2).value == 1
+        assert task.errors(np.array([[dog, False], [True, False]]), labels).tolist() == [1, 0]
+    scores = torch.zeros(2, 2, requires_grad=True)
+    loss_function(task, TrainingConfig())(scores, torch.tensor(labels)).backward()
+    assert scores.grad.sign().tolist() == [[0, -1], [-1, 1]]
+
+
+def save_hugging_face(path, images, labels, names):
+    cells = [{"bytes": encode_image(pixels), "path": None} for pixels in images]
+    info = {"info": {"features": {"label": {"names": names, "_type": "ClassLabel"}}}}
+    table = pa.table({"img": cells, "label": labels}, metadata={"huggingface": json.dumps(info)})
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(table, path, row_group_size=2)
+
+
+def test_hugging_face_shards_hold_their_images_and_class_names(tmp_path):
+    images, names = pictures(7), ["dog", "bird", "cat"]
+    save_hugging_face(tmp_path / "data/test-00000-of-00002.parquet", images[:3], [2, 0, -1], names)
+    save_hugging_face(
+        tmp_path / "data/test-00001-of-00002.parquet", images[3:6], [0, None, 2], names
+    )
+    save_hugging_face(tmp_path / "data/train-00000-of-00001.parquet", images[6:], [1], names)
+    for test in (tmp_path, tmp_path / "data/test-*.parquet"):
+        data = read("table", test, train=tmp_path)
+        assert (label_names(data), data.classes) == (
+            ["cat", "dog", None, "dog", None, "cat"],
+            names,
+        )
+        np.testing.assert_array_equal(
+            [one for _, one in each_input(read_batches(data))], images[:6]
+        )
+    assert label_names(read("table", tmp_path, split="train", train=tmp_path)) == ["bird"]
+    with pytest.raises(MutamorphError, match="holds the splits test, train"):
+        read("table", tmp_path, validation=tmp_path)
+
+
+def test_broken_embedded_images_are_named_by_row(tmp_path):
+    cells = [encode_image(pictures(1)[0]), b"no image", None]
+    pd.DataFrame({"image": cells}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(MutamorphError, match=r"t\.parquet, row 2, .*t\.parquet, row 3 cannot"):
+        list(read_batches(read("table", tmp_path / "t.parquet")))
+
+
+def test_a_torchvision_set_without_splits_is_divided(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = [f"{kind}/{n}.png" for kind in ("Forest", "River") for n in range(4)]
+    save_pictures(downloads.DOWNLOADS / "EuroSAT/eurosat/2750", names)
+    downloads.download("EuroSAT", "test")
+    test, train = (
+        read("torchvision", "test", split=split, name="EuroSAT", train="train")
+        for split in ("test", "train")
+    )
+    assert (len(test), len(train), len({*test.names, *train.names})) == (2, 6, 8)
+
+
+def test_every_torchvision_set_without_splits_is_known():
+    kinds = {name: getattr(datasets, name) for name in datasets.__all__}
+    takes = {name: set(inspect.signature(kind).parameters) for name, kind in kinds.items()}
+    whole = {
+        name
+        for name in takes
+        if takes[name] & {"download", "train", "split", "image_set"} == {"download"}
+    }
+    assert whole == set(downloads.WITHOUT_SPLITS)

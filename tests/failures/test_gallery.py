@@ -104,7 +104,11 @@ def test_table_pairs_list_only_the_columns_that_changed(tmp_path):
     subject = {
         "task": "regression",
         "tolerance": 0,
-        "data": {"format": "tabular", "test": str(tmp_path / "rows.csv")},
+        "data": {
+            "format": "tabular",
+            "test": str(tmp_path / "rows.csv"),
+            "categories": {"colour": ["blue", "red"]},
+        },
         "model": {"source": f"{__file__}:linear"},
     }
     study = Study(tmp_path / "toy", subject)
