@@ -71,7 +71,7 @@ def _in_memory(images: Any, decoding: Decoding) -> Dataset:
     if len(images) == 0:
         raise MutamorphError("images: there are none. Give at least one.")
     if not isinstance(images, list):
-        return Dataset(positions(len(images)), *as_pixels([_array(images)], "images", decoding))
+        return Dataset(positions(len(images)), as_pixels([_array(images)], "images", decoding)[0])
     if all(isinstance(image, str | os.PathLike) for image in images):
         names, files = objects(list(map(os.fspath, images))), objects(list(map(Path, images)))
         return Dataset(names, files, decoding=surveyed(files, decoding))

@@ -1,6 +1,7 @@
 """Rows of features: a table with named columns, and KDD Cup 99's files."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -82,8 +83,9 @@ def with_columns(rows: Dataset, reference: Dataset) -> Dataset:
     for name in [*request.data.categorical, *request.data.categories]:
         reference.cells(name)
     columns, unclear = [], []
-    items = np.empty((len(rows), len(request.trained_columns or reference.features)))
-    for index, known in enumerate(request.trained_columns or reference.features):
+    features: Sequence[Column | str] = request.trained_columns or reference.features
+    items = np.empty((len(rows), len(features)))
+    for index, known in enumerate(features):
         column, values = (known, None) if isinstance(known, Column) else _describe(reference, known)
         if column is None:
             unclear.append(str(known))
@@ -145,8 +147,8 @@ def _describe(reference: _Cells, name: str) -> tuple[Column | None, np.ndarray |
 
 def _is_numeric(cells: pd.Series) -> bool:
     """One typo must not turn a column of numbers into thousands of categories."""
-    filled = cells[~cells.isin(NO_NUMBER)] if cells.isin(NO_NUMBER).any() else cells
-    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE_ROWS)]
+    filled = np.flatnonzero(~cells.isin(NO_NUMBER).to_numpy(bool))
+    sample = cells.iloc[filled[:: max(1, len(filled) // _SAMPLE_ROWS)]]
     if sample.empty:
         return True
     looks = sample.drop_duplicates().str.fullmatch(_LOOKS_NUMERIC)
@@ -159,8 +161,9 @@ def _codes(rows: _Cells, column: Column, reference: _Cells) -> np.ndarray:
     codes = categories.codes(cells, column.categories)
     if (codes < 0).all() and len(found := categories.sorted_categories(cells)) > 1:
         # In a column of names or ids, every value is rightly new.
-        is_listed = rows is reference or bool(reference.request.data.categories)
-        if is_listed or 2 * len(column.categories) <= len(reference.table):
+        data = reference.request.data
+        is_listed = column.name.casefold() in map(str.casefold, data.categories)
+        if is_listed or (data.train and 2 * len(column.categories) <= len(reference.table)):
             raise MutamorphError(
                 f"{rows.files[0]}: column '{column.name}' holds {some(found):.100}, and none is "
                 f"among the model's {some(column.categories):.100}. Write them alike, or check "
