@@ -8,6 +8,7 @@ import sys
 BENCHMARKS = {
     "digits": [["digits"]],
     "photos": [["photos"]],
+    "relations": [["relations"]],
     "scale": [["scale"]],
     "study": [["validity"], ["study"], ["study_budget"]],
     "ranking": [["ranking"], ["ranking_cost"]],

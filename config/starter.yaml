@@ -18,10 +18,12 @@ subjects:
     # preprocess: {resize: 256, crop: 224, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
 
 relations:
-  # Changes that should leave the prediction as it is. More: hflip, vflip, scale, crop, noise,
-  # saturation, bit_depth, jpeg, erosion, dilation, fog, or {name: glare, function: "mine.py:glare"}.
-  use: [rotation, brightness, sharpness, contrast, blur, shear, translation]
-  strength: 1  # 2 also tests every ordered pair, at about 6 times the cost
+  # Changes to an image that should leave the prediction as it is. See docs/relations.md.
+  use:
+    - everyday  # 13 kinds of change, each at 4 levels from barely visible to harsh
+    # - {name: rotation, degrees: [2, 8, 45]}  # your own levels, in place of the preset's
+    # - hflip
+    # - {name: glare, function: "mine.py:glare"}  # or a torchvision or albumentations transform
 
 stages: [failures]  # add rank (what to label first), study, evolve (needs training data)
 

@@ -8,6 +8,8 @@ from tests.workflow import Project
 
 # The test workers already fill the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Or importing albumentations asks the network for a newer version.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

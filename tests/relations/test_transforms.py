@@ -56,7 +56,7 @@ def test_equals_its_reference_on_a_photo(name, real_data):
 
 @pytest.mark.parametrize("name", IMAGE_KINDS)
 def test_leaves_its_input_alone_and_ignores_the_rest_of_the_batch(name):
-    images = random_images((3, 3, 20, 24))
+    images = random_images((3, 3, 32, 36))
     batch = torch.tensor(images)
     together = bind(builtin(name))(batch, np.array([5, 6, 7])).numpy()
     assert (batch.numpy() == images).all()
@@ -64,7 +64,7 @@ def test_leaves_its_input_alone_and_ignores_the_rest_of_the_batch(name):
     np.testing.assert_array_equal(together[2:], apply(name, images[2:], [7]))
 
 
-@pytest.mark.parametrize("name", ["noise", "fog", "crop"])
+@pytest.mark.parametrize("name", ["noise", "fog", "crop", "occlusion"])
 def test_random_relations_follow_the_seed(name):
     same_image = random_images((1, 3, 60, 60)).repeat(3, 0)
     first, again, other = apply(name, same_image, [1, 1, 2])

@@ -1,11 +1,13 @@
 """From what a Python call takes as `relations` and `validity` to their settings."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mutamorph.config.load import parse
 from mutamorph.core.usercode import InMemory
 from mutamorph.data.modalities import MODALITIES
+from mutamorph.relations.libraries import library_of
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.subject import Subject
 from mutamorph.validity.settings import ValidityConfig
@@ -15,10 +17,10 @@ from mutamorph.validity.validity import Validity
 def relations_from(
     relations: Sequence[Any] | None, modality: str, **settings: Any
 ) -> RelationsConfig:
-    """`relations` takes what `relations.use` takes, and functions."""
+    """`relations` takes what `relations.use` takes, functions and libraries' transforms."""
     if isinstance(relations, str | Mapping) or callable(relations):
         relations = [relations]
-    use = None if relations is None else [_named(*entry) for entry in enumerate(relations)]
+    use = None if relations is None else list(_named(relations))
     return parse(RelationsConfig, {"use": use, **settings}).for_modality(modality)
 
 
@@ -31,10 +33,18 @@ def validity_from(validity: str | Mapping[str, Any], subject: Subject) -> Validi
     return Validity.fit(clean, config, subject.seed)
 
 
-def _named(position: int, entry: Any) -> Any:
-    if callable(entry):
-        name = getattr(entry, "__name__", "")
-        entry = {"name": name if name.isidentifier() else f"custom{position}", "function": entry}
-    if isinstance(entry, Mapping) and callable(entry.get("function")):
-        return {**entry, "function": InMemory.of(entry["function"])}
-    return entry
+def _named(entries: Sequence[Any]) -> Iterator[Any]:
+    """A function or a library's transform keeps its own name, with a number from its second use."""
+    uses: Counter[str] = Counter()
+    for position, entry in enumerate(entries):
+        written = {"function": entry} if callable(entry) else entry
+        if not isinstance(written, Mapping) or not callable(function := written.get("function")):
+            yield entry
+            continue
+        name = getattr(
+            function, "__name__", type(function).__name__ if library_of(function) else ""
+        )
+        name = written.get("name") or (name if name.isidentifier() else f"custom{position}")
+        uses[name] += 1
+        name = f"{name}_{uses[name]}" if uses[name] > 1 else name
+        yield {"name": name, **written, "function": InMemory.of(function)}

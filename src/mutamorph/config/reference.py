@@ -7,6 +7,7 @@ from typing import Any
 
 from mutamorph.config.root import Config
 from mutamorph.relations.kinds import KINDS, Custom, Relation
+from mutamorph.relations.presets import PRESETS
 from mutamorph.relations.settings import CLASSES
 
 _INTRO = """# Config keys
@@ -19,7 +20,7 @@ Every key, generated from the config's definition by `make schema`.
 def generated_files() -> dict[Path, str]:
     schema = Config.model_json_schema()
     use = schema["$defs"]["RelationsConfig"]["properties"]["use"]["anyOf"][0]
-    use["items"] = {"anyOf": [{"enum": list(KINDS)}, *use["items"]["oneOf"]]}
+    use["items"] = {"anyOf": [{"enum": [*PRESETS, *KINDS]}, *use["items"]["oneOf"]]}
     for name in CLASSES.keys() - {Custom.__name__}:
         fields = schema["$defs"][name]["properties"]
         for key in fields.keys() - Relation.model_fields.keys():

@@ -1,7 +1,7 @@
-"""A user's own function as a relation."""
+"""A user's own function, or a library's transform, as a relation."""
 
-import random
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,41 +10,65 @@ import torch
 from mutamorph.core.dataset import objects
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch
-from mutamorph.core.usercode import describe
+from mutamorph.core.usercode import describe, load_object
 from mutamorph.data.batches import join
+from mutamorph.relations.draws import own_generators, seed_generators
+from mutamorph.relations.kinds import Custom
+from mutamorph.relations.libraries import adapted, library_of
+
+# A photo is a batch of its own, so to repeat every batch's first input would double the cost.
+_REPEATED_BATCHES = 16
 
 
-def apply_custom(
-    name: str, function: Callable[[Any], Any], batched: bool, batch: Batch, seeds: np.ndarray
-) -> Batch:
-    if batched:
-        return _checked(name, function, batch)
-    results = []
-    states: Any = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng([batch.device] if getattr(batch, "is_cuda", False) else []):
-        for row, seed in enumerate(seeds.tolist()):
-            _seed_everything(seed, batch)
-            results.append(_checked(name, function, batch[row : row + 1]))
-        _seed_everything(int(seeds[0]), batch)
-        again = _checked(name, function, batch[:1])
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    if not _is_same(again, results[0]):
+class CustomTransform:
+    def __init__(self, relation: Custom) -> None:
+        self._name, self._is_batched = relation.name, relation.batched
+        self._function = _function_of(relation)
+        self._batches = 0
+
+    def __call__(self, batch: Batch, seeds: np.ndarray) -> Batch:
+        if self._is_batched:
+            return _checked(self._name, self._function, batch)
+        self._batches += 1
+        with own_generators(batch):
+            results = [self._seeded(batch, seeds, row) for row in range(len(seeds))]
+            is_repeated = self._batches <= _REPEATED_BATCHES
+            if is_repeated and not _is_same(self._seeded(batch, seeds, 0), results[0]):
+                raise MutamorphError(
+                    f"The relation '{self._name}' gave two results for one input, so they cannot "
+                    "be rebuilt. Draw from torch.rand, numpy.random.rand or random, which are "
+                    "seeded for each source."
+                )
+        if len({result.shape for result in results}) > 1:
+            raise MutamorphError(
+                f"The relation '{self._name}' must give equal sizes for equal sizes."
+            )
+        return join(results)
+
+    def _seeded(self, batch: Batch, seeds: np.ndarray, row: int) -> Batch:
+        seed_generators(int(seeds[row]), batch)
+        return _checked(self._name, self._function, batch[row : row + 1])
+
+
+def _function_of(relation: Custom) -> Callable[[Any], Any]:
+    target = load_object(relation.function)
+    if not library_of(target):
+        return partial(target, **relation.arguments)
+    if relation.batched:
         raise MutamorphError(
-            f"The relation '{name}' gave two results for one input, so they cannot be rebuilt. "
-            "Draw from torch.rand, numpy.random.rand or random, which are seeded for each source."
+            f"The relation '{relation.name}' is a transform, which may be random. Remove `batched`."
         )
-    if len({result.shape for result in results}) > 1:
-        raise MutamorphError(f"The relation '{name}' must give equal sizes for equal sizes.")
-    return join(results)
-
-
-def _seed_everything(seed: int, batch: Batch) -> None:
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    torch.default_generator.manual_seed(seed)
-    if getattr(batch, "is_cuda", False):
-        torch.cuda.manual_seed(seed)
+    if not isinstance(target, type) and relation.arguments:
+        raise MutamorphError(
+            f"The relation '{relation.name}' is a transform that is built already. Name its class "
+            "to give it `arguments` or `levels`."
+        )
+    try:
+        return adapted(target(**relation.arguments) if isinstance(target, type) else target)
+    except Exception as error:
+        raise MutamorphError(
+            f"The relation '{relation.name}' cannot be built. {describe(error)}"
+        ) from error
 
 
 def _is_same(first: Batch, second: Batch) -> bool:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, JsonValue, PositiveFloat, StringConstraints, model_validator
 
 from mutamorph.core.expectation import Expectation
-from mutamorph.core.settings import NAME_PATTERN, CodeRef, Settings, Share
+from mutamorph.core.settings import NAME_PATTERN, CodeRef, Settings, Share, one_of
+from mutamorph.relations.presets import ALEXNET_ERRORS
 
 Factor = Annotated[float, Field(ge=0, le=100)]
 OddSize = Literal[3, 5, 7]
@@ -73,6 +74,45 @@ class Plain(Relation):
 class Rotation(Relation):
     degrees: float = 3
     """Anticlockwise, about the centre."""
+    smooth: bool = False
+    """Interpolates in images of up to 64 pixels a side, in which a small turn moves no pixel."""
+
+
+class Perspective(Relation):
+    tilt: float = Field(default=0.15, ge=0, le=0.9)
+    """The share of its height that the right edge loses as it turns away."""
+
+
+class Gamma(Relation):
+    exponent: float = Field(default=0.8, ge=0.01, le=100)
+    """Of values in [0, 1]. Below 1 brightens the shadows, and above 1 darkens them."""
+
+
+class Hue(Relation):
+    degrees: float = 20
+    """Around the colour wheel: 120 turns red into green."""
+
+
+class Defocus(Relation):
+    radius: float = Field(default=2, gt=0, le=112)
+    """Of the disc that a point becomes, in pixels at a shorter side of 224."""
+
+
+class Motion(Relation):
+    length: float = Field(default=6, gt=0, le=224)
+    """Of the streak that a point becomes, in pixels at a shorter side of 224."""
+    degrees: float = 0
+    """The streak's direction, anticlockwise from the horizontal."""
+
+
+class Pixelate(Relation):
+    size: float = Field(default=2, ge=1)
+    """Of a block, in pixels at a shorter side of 224."""
+
+
+class Occlusion(Relation):
+    share: Share = 0.05
+    """The share of the area that a grey rectangle covers, at a random place."""
 
 
 class Enhancement(Relation):
@@ -127,6 +167,13 @@ class Fog(Relation):
     """How far the thickest patch moves towards white."""
 
 
+class Corruption(Relation):
+    corruption: Annotated[str, one_of(ALEXNET_ERRORS)] = "gaussian_noise"
+    """One of ImageNet-C's. With any of them, every image is first cropped to 224 pixels."""
+    severity: int = Field(default=1, ge=1, le=5)
+    """From 1 to 5."""
+
+
 class TextRule(Relation):
     modality = "text"
     share: Share = 0.05
@@ -142,9 +189,10 @@ class TableRule(Relation):
 class Custom(Relation):
     modality = None
     function: CodeRef
-    """Maps a uint8 NCHW tensor (or a list of texts, or a tensor of rows) to another."""
+    """Maps a uint8 NCHW tensor (or a list of texts, or a tensor of rows) to another. It may also
+    be a transform of torchvision or albumentations, or the class of one."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """Keyword arguments for the function."""
+    """Keyword arguments for the function or the class."""
     batched: bool = False
     """`true` promises that the function is not random and treats each input alone, so that it
     may get whole batches. Otherwise it gets one input at a time, under that source's seed."""
@@ -179,6 +227,14 @@ KINDS = {
     "erosion": Kind(Window, "mutamorph.relations.pixels:erosion"),
     "dilation": Kind(Window, "mutamorph.relations.pixels:dilation"),
     "fog": Kind(Fog, "mutamorph.relations.pixels:fog"),
+    "perspective": Kind(Perspective, "mutamorph.relations.warps:perspective"),
+    "gamma": Kind(Gamma, "mutamorph.relations.pixels:gamma"),
+    "hue": Kind(Hue, "mutamorph.relations.pixels:hue"),
+    "occlusion": Kind(Occlusion, "mutamorph.relations.pixels:occlusion"),
+    "defocus_blur": Kind(Defocus, "mutamorph.relations.optics:defocus_blur"),
+    "motion_blur": Kind(Motion, "mutamorph.relations.optics:motion_blur"),
+    "pixelate": Kind(Pixelate, "mutamorph.relations.optics:pixelate"),
+    "corruption": Kind(Corruption, "mutamorph.relations.corruptions:corruption"),
     "identity": Kind(Plain, "mutamorph.relations.pixels:identity"),
     "character_shuffle": Kind(TextRule, "mutamorph.relations.text:character_shuffle"),
     "character_replace": Kind(TextRule, "mutamorph.relations.text:character_replace"),

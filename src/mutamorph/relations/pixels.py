@@ -1,7 +1,8 @@
 """Image relations that change values. Each maps uint8 NCHW to the same, as its reference does."""
 
 import io
-from math import comb
+from functools import lru_cache
+from math import comb, cos, radians, sin, sqrt
 
 import numpy as np
 import torch
@@ -9,13 +10,14 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from mutamorph.data.images import encode_image, pixels_of
 from mutamorph.models.preprocess import grey
+from mutamorph.relations.draws import uniform
 
 # OpenCV's fixed kernels for sigma 0. Those of 3 and 5 are binomial.
 _GAUSSIAN = {size: [comb(size - 1, k) for k in range(size)] for size in (3, 5)}
 _GAUSSIAN[7] = [2, 7, 14, 18, 14, 7, 2]
 _FOG_GRID = 5
+_OCCLUDER = 128
 
 
 def identity(images: Tensor) -> Tensor:
@@ -56,6 +58,38 @@ def saturation(images: Tensor, *, factor: float) -> Tensor:
     return _blend(grey(images).float(), images.float(), factor)
 
 
+def gamma(images: Tensor, *, exponent: float) -> Tensor:
+    table = np.rint(255 * np.linspace(0, 1, 256) ** exponent).astype(np.uint8)
+    values = torch.from_numpy(table).to(images.device)
+    return values.index_select(0, images.reshape(-1).int()).view(images.shape)
+
+
+def hue(images: Tensor, *, degrees: float) -> Tensor:
+    """Turns each colour about the axis of greys, in 1024ths, which float32 sums exactly."""
+    if images.shape[1] == 1:
+        return images
+    shared, turned = (1 - cos(radians(degrees))) / 3, sin(radians(degrees)) / sqrt(3)
+    before, after = (round(1024 * (shared + sign * turned)) / 1024 for sign in (1, -1))
+    row = [1 - before - after, after, before]
+    mixing = torch.tensor([row[-n:] + row[:-n] for n in range(3)], device=images.device)
+    return _to_bytes((mixing @ images.flatten(2).float()).add_(0.5), True).view(images.shape)
+
+
+def occlusion(images: Tensor, seeds: np.ndarray, *, share: float) -> Tensor:
+    height, width = images.shape[2:]
+    wide = max(1, round(sqrt(share) * width))
+    tall = min(height, max(1, round(share * height * width / wide)))
+    lines = []
+    for place, side, length in zip(
+        uniform(seeds, 0, 2).T, (height, width), (tall, wide), strict=True
+    ):
+        offsets = np.arange(side) - np.floor(place * (side - length + 1))[:, None]
+        is_covered = (offsets >= 0) & (offsets < length)
+        lines.append(torch.from_numpy(-is_covered.view(np.uint8)).to(images.device))
+    covered = lines[0][:, None, :, None] & lines[1][:, None, None, :]
+    return (images & ~covered).bitwise_or_(covered & _OCCLUDER)
+
+
 def blur(images: Tensor, *, size: int) -> Tensor:
     kernel = _GAUSSIAN[size]
     values = images.to(torch.int16 if size == 3 else torch.int32)
@@ -85,18 +119,29 @@ def bit_depth(images: Tensor, *, bits: int) -> Tensor:
 
 
 def jpeg(images: Tensor, *, quality: int) -> Tensor:
-    files = (io.BytesIO(encode_image(one, "JPEG", quality=quality)) for one in images.cpu().numpy())
-    return torch.from_numpy(np.stack([pixels_of(Image.open(f)) for f in files])).to(images.device)
+    mode, planes = "L" if images.shape[1] == 1 else "RGB", bytearray()
+    for pixels in images.cpu().numpy():
+        image, file = Image.merge(mode, [Image.fromarray(plane) for plane in pixels]), io.BytesIO()
+        image.save(file, "JPEG", quality=quality)
+        image = Image.frombytes(mode, image.size, file.getvalue(), "jpeg", mode, "")
+        for band in mode:
+            planes += image.tobytes("raw", band)
+    return torch.frombuffer(planes, dtype=torch.uint8).view(images.shape).to(images.device)
 
 
 def noise(images: Tensor, seeds: np.ndarray, *, sigma: float) -> Tensor:
+    fields = _normal_fields(tuple(seeds.tolist()), images.shape[1:], images.device)
+    return _to_bytes(fields.mul(255 * sigma).round_().add_(images), True)
+
+
+@lru_cache(maxsize=1)
+def _normal_fields(seeds: tuple[int, ...], shape: torch.Size, device: torch.device) -> Tensor:
+    """Drawing is nearly all the cost of noise, and the levels of a ladder share one draw."""
     distinct, rows = np.unique(seeds, return_inverse=True)
-    fields = [
-        np.random.default_rng(seed).standard_normal(images.shape[1:], np.float32)
-        for seed in distinct
-    ]
-    steps = torch.from_numpy(np.rint(np.stack(fields) * (255 * sigma))).to(images.device)
-    return _to_bytes(steps[rows].add_(images), True)
+    fields = np.empty((len(distinct), *shape), np.float32)
+    for seed, field in zip(distinct, fields, strict=True):
+        np.random.default_rng(seed).standard_normal(dtype=np.float32, out=field)
+    return torch.from_numpy(fields[rows]).to(device)
 
 
 def fog(images: Tensor, seeds: np.ndarray, *, density: float) -> Tensor:

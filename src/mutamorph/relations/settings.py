@@ -16,18 +16,25 @@ from pydantic import (
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.settings import Settings
 from mutamorph.data.modalities import MODALITIES
-from mutamorph.relations.kinds import KINDS, Custom, Relation, builtin, family_of
+from mutamorph.relations.kinds import KINDS, Corruption, Custom, Relation, builtin, family_of
 from mutamorph.relations.ladders import composite_counts, each_level
+from mutamorph.relations.presets import PRESETS
 
 MOST_COMPOSITES = 200_000
+
+
+class _Preset(list[Relation]):
+    """Relations that the user did not write out."""
 
 
 def _parameters_of(written: dict[str, Any]) -> type[Relation]:
     if written.get("function"):
         return Custom
     kind = str(written.get("kind") or family_of(str(written.get("name") or "")))
+    if kind in PRESETS:
+        raise ValueError(f"the preset '{kind}' takes no keys. Write its name alone")
     if kind not in KINDS:
-        remedy = suggest(kind, KINDS)
+        remedy = suggest(kind, [*KINDS, *PRESETS])
         raise ValueError(f"'{kind}' is no built-in relation, and has no `function`. {remedy}")
     return KINDS[kind].parameters
 
@@ -38,15 +45,34 @@ def _class_name(relation: Any) -> str:
 
 def _spelt_out(written: Any, parse: Callable[[Any], Relation]) -> list[Relation]:
     """One entry at a time, so that an error names the entry as the user counts it."""
+    if isinstance(written, str) and written in PRESETS:
+        return _Preset(level for own in PRESETS[written] for level in _spelt_out(own, parse))
     if isinstance(written, str):
         written = {"name": written}
     if not isinstance(written, dict):
         return [parse(written)]
+    if isinstance(written.get("function"), str):
+        written = {"name": written["function"].rpartition(":")[2], **written}
     return [parse(level) for level in each_level(written, _parameters_of(written))]
 
 
 def _joined(entries: list[list[Relation]]) -> list[Relation]:
-    return [relation for entry in entries for relation in entry]
+    """The user's own entry replaces a preset's ladder of the same name. mCE needs every
+    corruption, so one whose name is taken gets another."""
+    own = {r.family for entry in entries if not isinstance(entry, _Preset) for r in entry}
+    taken = {r.family for entry in entries for r in entry if not isinstance(r, Corruption)}
+    joined = []
+    for entry in entries:
+        for relation in entry:
+            if isinstance(entry, _Preset) and isinstance(relation, Corruption):
+                if relation.family in own | taken:
+                    relation = relation.model_copy(
+                        update={"name": relation.name.replace("@", "_c@")}
+                    )
+            elif isinstance(entry, _Preset) and relation.family in own:
+                continue
+            joined.append(relation)
+    return joined
 
 
 CLASSES = {kind.parameters.__name__: kind.parameters for kind in KINDS.values()}
@@ -62,7 +88,8 @@ AnyRelation: Any = Annotated[Union[_TAGGED], _NO_RELATION, WrapValidator(_spelt_
 
 class RelationsConfig(Settings):
     use: Annotated[list[AnyRelation], AfterValidator(_joined)] | None = None
-    """Names, or mappings with `name` and parameters. A list as a parameter makes a ladder of
+    """Presets (`everyday`, `imagenet_c`), names, or mappings with `name` and parameters.
+    A list as a parameter makes a ladder of
     levels. Default: the study's seven for images, and every rule for text or tables."""
     strength: PositiveInt = 1
     """Test every ordering of 1 to this many distinct relations. Levels of one ladder never
@@ -99,6 +126,11 @@ class RelationsConfig(Settings):
     @property
     def names(self) -> list[str]:
         return [relation.name for relation in self.use or []]
+
+    @property
+    def imagenet_crop(self) -> bool:
+        """Whether images are cropped before any relation, as ImageNet-C's corruptions need."""
+        return any(isinstance(relation, Corruption) for relation in self.use or [])
 
     @property
     def count(self) -> int:

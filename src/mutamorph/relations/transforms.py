@@ -9,8 +9,7 @@ import numpy as np
 from mutamorph.core.dataset import Column
 from mutamorph.core.lazy import resolve
 from mutamorph.core.predictor import Batch
-from mutamorph.core.usercode import load_object
-from mutamorph.relations.custom import apply_custom
+from mutamorph.relations.custom import CustomTransform
 from mutamorph.relations.kinds import KINDS, Custom, Relation
 
 Transform = Callable[[Batch, np.ndarray], Batch]
@@ -19,8 +18,7 @@ Transform = Callable[[Batch, np.ndarray], Batch]
 
 def bind(relation: Relation, columns: Sequence[Column] = ()) -> Transform:
     if isinstance(relation, Custom):
-        own = partial(load_object(relation.function), **relation.arguments)
-        return partial(apply_custom, relation.name, own, relation.batched)
+        return CustomTransform(relation)
     builtin = resolve(KINDS[relation.kind or relation.family].function)
     accepted = inspect.signature(builtin).parameters
     options = {key: value for key, value in [*relation, ("columns", columns)] if key in accepted}

@@ -1,6 +1,7 @@
 """The default score: the share of a thumbnail's variance that a linear autoencoder cannot rebuild.
 
-Brightness and contrast cancel out of it, and its best weights have a closed form.
+Brightness and contrast cancel out of it until next to no signal is left, and its best weights have
+a closed form.
 """
 
 from math import prod
@@ -18,24 +19,33 @@ _JITTERED_COPIES = 12_000
 _JITTER = (0.07, 0.07, 0.08)
 # Half a grey level counts as unexplained in every pixel, so that a blank image scores 1.
 _ROUNDING = (0.5 / 255) ** 2
+# An image has no signal left below these shares of the usual range and of the usual peak value.
+_LEAST_SHARES = (1 / 50, 1 / 20)
 
 
 class Autoencoder(nn.Module):
     basis: Tensor
+    least: Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         components = min(_MOST_COMPONENTS, -(-prod(shape) // 6))
         self.register_buffer("basis", torch.zeros(components, prod(shape)))
+        self.register_buffer("least", torch.zeros(2))
 
     def forward(self, images: Tensor) -> Tensor:
         centred = _centred(images)
         variance = torch.linalg.vector_norm(centred, dim=1).square()
         kept = functional.linear(centred, self.basis).square().sum(1)
-        return 1 - kept / (variance + _ROUNDING * centred.shape[1])
+        unexplained = 1 - kept / (variance + _ROUNDING * centred.shape[1])
+        return unexplained.masked_fill((_range_and_peak(images) < self.least).any(1), 1)
 
     def learn(self, images: Tensor, epochs: int, seed: int) -> None:
         """Learns from slightly warped copies, so that a well-aligned set may still be moved."""
+        signal = _range_and_peak(images)
+        usual = signal.median(0).values * signal.new_tensor(_LEAST_SHARES)
+        # Where some clean images are very faint themselves, that is no reason to reject one.
+        self.least = usual.minimum(signal.quantile(0.05, 0) / 2)
         random = torch.Generator().manual_seed(seed)
         copies = images[torch.arange(_JITTERED_COPIES) % len(images)]
         jitter = torch.randn(len(copies), 2, 3, generator=random) * torch.tensor(_JITTER)
@@ -51,6 +61,12 @@ class Autoencoder(nn.Module):
         rows = functional.normalize(_centred(torch.cat(warped)))
         directions = torch.linalg.eigh((rows.T @ rows).double())[1]
         self.basis = directions[:, -len(self.basis) :].T.float().contiguous()
+
+
+def _range_and_peak(images: Tensor) -> Tensor:
+    pixels = images.detach().flatten(1)
+    peak = pixels.amax(1)
+    return torch.stack([peak - pixels.amin(1), peak], 1)
 
 
 def _centred(images: Tensor) -> Tensor:
