@@ -12,10 +12,10 @@ from scipy.stats import hypergeom
 from benchmarks.harness import print_table, real_data
 from benchmarks.validity import fitted
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.study.budget import Run, runner, search
-from mutamorph.stages.study.direct import Judging
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import train_subject
@@ -44,9 +44,9 @@ def photo_subject(folder: str, limit: int) -> Subject:
     return ConfiguredSubject({"data": data, "model": {"source": "timm:resnet18.a1_in1k"}})
 
 
-def judging_for(subject: Subject) -> Judging:
+def validity_for(subject: Subject) -> Validity:
     clean = subject.inputs("train" if "train" in subject.splits else "test")
-    return Judging(Validity(*fitted(clean, "auto")))
+    return Validity(*fitted(clean, "auto"))
 
 
 class Memo:
@@ -84,9 +84,9 @@ def random_finds(run: Run, sources: int, composites: np.ndarray, tried: int) -> 
 
 
 def row(name: str, subject: Subject, cache: Path, tried: int, seeds: int) -> list[str]:
-    followups, judging = Followups(subject.inputs("test"), RELATIONS, 0), judging_for(subject)
+    followups, validity = Followups(subject.inputs("test"), RELATIONS, 0), validity_for(subject)
     sources = len(followups.dataset)
-    memo = Memo(runner(subject, followups, judging), cache / f"{name}-{sources}.npz")
+    memo = Memo(runner(subject, followups, validity), cache / f"{name}-{sources}.npz")
     baseline = random_finds(memo, sources, np.flatnonzero(followups.tree.depths > 1), tried)
     # The baseline's passes on the sources are not counted, and ours are.
     passes = RANDOM_COMPOSITES * sources // 3
@@ -94,7 +94,7 @@ def row(name: str, subject: Subject, cache: Path, tried: int, seeds: int) -> lis
         search(
             memo,
             subject.task,
-            lambda p: judging.criteria(subject, RELATIONS, p),
+            lambda _: Criteria(subject.task, RELATIONS, subject.classes),
             sources,
             passes,
             seed,

@@ -1,19 +1,31 @@
-"""Compares the plain and the augmented models on seeded samples of follow-ups."""
+"""Compares the augmented models with their baselines on seeded samples of follow-ups."""
 
+from copy import deepcopy
 from pathlib import Path
 
+from mutamorph.models.networks.weights import load_weights, read_weights
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
-from mutamorph.stages.study.comparison import PLAIN, compare, with_weights
-from mutamorph.stages.study.direct import Judging
+from mutamorph.stages.study.comparison import compare
+from mutamorph.stages.study.result import save_tables
 from mutamorph.stages.study.settings import AugmentationConfig
+from mutamorph.subjects.configured import ConfiguredSubject
+from mutamorph.validity.validity import Validity
 
 with job(snakemake) as settings:
-    config, files = AugmentationConfig(**settings["augmentation"]), snakemake.input
-    compare(
-        {name: with_weights(settings["subject"], files[name]) for name in [PLAIN, *config.methods]},
+    subject, files = ConfiguredSubject(settings["subject"]), snakemake.input
+    config = AugmentationConfig(**settings["augmentation"])
+    models = {} if settings["is_new"] else {"original": subject.model}
+    for name in ("plain", *config.methods):
+        models[name] = subject.model.with_network(deepcopy(subject.model.network))
+        load_weights(models[name].network, read_weights(files[name]), files[name])
+    tables = compare(
+        subject,
+        models,
         RelationsConfig(**settings["relations"]),
-        Judging.load(files, settings),
+        Validity.load(files, settings["false_alarm"]),
         config,
-        Path(snakemake.output[0]).parent,
+        settings["tolerance"],
+        settings["bucket"],
     )
+    save_tables(tables, Path(snakemake.output[0]).parent)

@@ -1,11 +1,16 @@
-"""Draws the study's figures as PDFs, and tells the report which parts the study has."""
+"""Draws the study's figures as PDFs, and removes the tables of parts that it no longer has."""
 
 from pathlib import Path
 
-from mutamorph.core.files import write_json
+from mutamorph.core.files import atomic
+from mutamorph.report.media import chart_style
 from mutamorph.runner.job import job
-from mutamorph.stages.study.figures import write_pdfs
+from mutamorph.stages.study.figures import charts
+from mutamorph.stages.study.result import load
 
-with job(snakemake) as settings:
-    write_pdfs(Path(snakemake.output.figures).parent, settings["parts"])
-    write_json(snakemake.output.parts, {key: settings[key] for key in ("parts", "needs")})
+with job(snakemake) as settings, atomic(snakemake.output[0]) as folder, chart_style():
+    folder.mkdir()
+    for name, chart in charts(load(folder.parents[1], settings["parts"])):
+        chart.figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    for leftover in settings["leftovers"]:
+        Path(leftover).unlink(missing_ok=True)

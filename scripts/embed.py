@@ -12,5 +12,4 @@ with job(snakemake) as settings:
         RelationsConfig(**settings["relations"]),
         settings["extractor"] and ExtractorConfig(**settings["extractor"]),
         settings["dimensions"],
-        snakemake.output[0],
-    )
+    ).save(snakemake.output[0])

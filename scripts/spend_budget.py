@@ -1,19 +1,25 @@
 """Finds as many failing sources as a number of model passes allows."""
 
+import logging
 from pathlib import Path
 
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.runner.job import job
 from mutamorph.stages.study.budget import spend
-from mutamorph.stages.study.direct import Judging
+from mutamorph.stages.study.result import save_tables
 from mutamorph.stages.study.settings import BudgetConfig
 from mutamorph.subjects.configured import ConfiguredSubject
+from mutamorph.validity.validity import Validity
 
 with job(snakemake) as settings:
-    spend(
+    found = spend(
         ConfiguredSubject(settings["subject"]),
         RelationsConfig(**settings["relations"]),
-        Judging.load(snakemake.input, settings),
+        Validity.load(snakemake.input, settings["false_alarm"]),
         BudgetConfig(**settings["budget"]),
-        Path(snakemake.output[0]),
+        settings["tolerance"],
+    )
+    save_tables({"budget": found}, Path(snakemake.output[0]).parent)
+    logging.getLogger("mutamorph").warning(
+        "%s See %s.", found.notes["summary"], snakemake.output[1]
     )

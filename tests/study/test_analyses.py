@@ -20,9 +20,8 @@ from mutamorph.stages.study.composites import (
     gains,
 )
 from mutamorph.stages.study.settings import SuiteConfig
-from mutamorph.stages.study.shortest import write_shortest
+from mutamorph.stages.study.shortest import shorten
 from mutamorph.stages.study.suite import first_half, fragment, recommend
-from mutamorph.tables import read_table
 from tests.study.grids import NAMES, random_study, studies
 
 PUBLISHED = {
@@ -120,9 +119,9 @@ def test_correlations_are_scipys():
 
 
 @given(studies)
-def test_shortest_is_the_shortest_failing_subsequence(tmp_path_factory, study):
-    path = tmp_path_factory.mktemp("shortest") / "shortest.parquet"
-    counts, table = write_shortest(path, study.criteria, study.blocks), read_table(path)
+def test_shortest_is_the_shortest_failing_subsequence(study):
+    shortest, counts = shorten(study.criteria, study.blocks)
+    table = shortest.frame
     assert len(table) == counts["explained"].sum() == sum(map(len, study.faults.values()))
     assert counts["minimal"].sum() == (table["relation"] == table["shortest"]).sum()
     for row in table.itertuples():

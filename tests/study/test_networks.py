@@ -17,11 +17,11 @@ from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.study import augmentation, features
 from mutamorph.stages.study.budget import margins, search, spend
-from mutamorph.stages.study.comparison import compare, draw_composites, with_weights
-from mutamorph.stages.study.direct import Judging
+from mutamorph.stages.study.comparison import compare, draw_composites, verdicts
 from mutamorph.stages.study.settings import AugmentationConfig, BudgetConfig, ExtractorConfig
 from mutamorph.subjects.configured import ConfiguredSubject
-from mutamorph.tables import read_notes, read_table
+from mutamorph.subjects.supervised import save_model
+from mutamorph.validity.validity import Validity
 
 SINGLES = RelationsConfig(use=["shear", {"name": "translation", "x": 2}, "blur"])
 PAIRS = SINGLES.model_copy(update={"strength": 2})
@@ -47,8 +47,9 @@ def subjects(request, tmp_path_factory):
         method: str(folder / f"{method}.safetensors") for method in ("plain", "online", "offline")
     }
     for method, weights in paths.items():
-        augmentation.train_augmented(ConfiguredSubject(spec), SINGLES, RECIPE, method, weights)
-    return {method: with_weights(spec, weights) for method, weights in paths.items()}
+        subject = ConfiguredSubject(spec)
+        save_model(subject, augmentation.train_augmented(subject, SINGLES, RECIPE, method), weights)
+    return {method: ConfiguredSubject(spec | {"trained": path}) for method, path in paths.items()}
 
 
 def every_cell(subject, relations, function):
@@ -61,53 +62,76 @@ def every_cell(subject, relations, function):
 
 def exhaustive(subject, relations):
     grid = subject.task.decide(every_cell(subject, relations, subject.model.scores)).numpy()
-    criteria = Judging(tolerance=0.5).criteria(subject, relations, grid[:, 0])
+    criteria = Criteria(subject.task.fitted(None, 0.5, None), relations, subject.classes)
     return criteria.tree, criteria.judge(np.arange(len(grid)), grid, None).failed
 
 
-def test_comparison_counts_every_failure_and_augmentation_helps(subjects, tmp_path):
+def test_comparison_counts_every_failure_and_augmentation_helps(subjects):
     config = AugmentationConfig(draws=1, strength=2, sources=0)
-    compare(subjects, SINGLES, Judging(tolerance=0.5), config, tmp_path)
-    draws = read_table(tmp_path / "augmentation_draws.parquet").groupby("model")["failures"]
+    models = {name: subject.model for name, subject in subjects.items()}
+    tables = compare(subjects["plain"], models, SINGLES, Validity(), config, 0.5)
+    draws = tables["augmentation_draws"].frame.groupby("model")["failures"]
     for name, subject in subjects.items():
         assert draws.get_group(name).tolist() == exhaustive(subject, PAIRS)[1].sum(0)[1:].tolist()
     assert draws.sum()["offline"] < draws.sum()["plain"]
-    assert read_table(tmp_path / "augmentation.parquet")["clean"].notna().all()
+    assert tables["augmentation"].frame["clean"].notna().all()
 
 
-def test_an_ample_budget_finds_exactly_the_failing_sources(subjects, tmp_path):
-    path = tmp_path / "budget.parquet"
-    spend(subjects["plain"], PAIRS, Judging(tolerance=0.5), BudgetConfig(passes=9999), path)
-    found, (tree, failed) = read_table(path), exhaustive(subjects["plain"], PAIRS)
+def test_only_a_gain_over_every_baseline_without_a_loss_of_accuracy_is_better():
+    none, one, many = (np.arange(30) < count for count in (0, 1, 12))
+
+    def verdict(failures, errors=none, original=many, guessing=()):
+        by_model = {"original": original * 1.0, "plain": many * 1.0, "online": failures * 1.0}
+        wrong = {} if errors is None else dict.fromkeys(by_model, none * 1.0) | {"online": errors}
+        return verdicts(by_model, wrong, guessing)["verdict"].item()
+
+    assert verdict(none) == verdict(none, errors=one) == "better"
+    assert verdict(many & ~one) == verdict(one, original=one) == "unclear"
+    assert verdict(none, errors=None) == verdict(none, guessing=["online"]) == "unclear"
+    assert verdict(none, errors=np.arange(30) < 5) == "unclear"
+    assert verdict(none, errors=many) == verdict(many, original=none) == "worse"
+
+
+def test_equal_models_are_seldom_advised():
+    random, advised = np.random.default_rng(0), 0
+    for _ in range(200):
+        fragility = random.gamma(0.5, 4, 60)
+        failures = {name: random.poisson(fragility) for name in ("plain", "online", "offline")}
+        errors = dict.fromkeys(failures, np.zeros(60))
+        advised += "better" in set(verdicts(failures, errors, [])["verdict"])
+    assert advised <= 10
+
+
+def test_an_ample_budget_finds_exactly_the_failing_sources(subjects):
+    table = spend(subjects["plain"], PAIRS, Validity(), BudgetConfig(passes=9999), 0.5)
+    found, (tree, failed) = table.frame, exhaustive(subjects["plain"], PAIRS)
     assert sorted(found["source"]) == np.flatnonzero(failed.any(1)).tolist() != []
     assert failed[found["source"], found["relation"].map(tree.node)].all()
-    assert "no failure rate" in read_notes(path)["summary"]
+    assert "no failure rate" in table.notes["summary"]
 
 
 @pytest.mark.parametrize("layer", [None, "conv2"])
-def test_features_are_scikit_learns_principal_components(subjects, layer, tmp_path):
-    subject, path = subjects["plain"], tmp_path / "features.parquet"
+def test_features_are_scikit_learns_principal_components(subjects, layer):
+    subject = subjects["plain"]
     extractor = layer and ExtractorConfig(model=subject.spec.model, layer=layer)
-    features.embed(subject, SINGLES, extractor, 3, path)
+    table = features.embed(subject, SINGLES, extractor, 3)
     hidden = every_cell(subject, SINGLES, subject.model.network[: 3 if layer else -1])
     pca = PCA(3, svd_solver="full")
     expected = pca.fit_transform(hidden.flatten(0, 1).flatten(1).numpy())
-    found = read_table(path)[["pc1", "pc2", "pc3"]].to_numpy()
+    found = table.frame[["pc1", "pc2", "pc3"]].to_numpy()
     assert np.abs(found) == pytest.approx(np.abs(expected), abs=1e-2)
-    assert read_notes(path)["explained"] == pytest.approx(sum(pca.explained_variance_ratio_), 1e-3)
+    assert table.notes["explained"] == pytest.approx(sum(pca.explained_variance_ratio_), 1e-3)
     with pytest.raises(MutamorphError, match="Did you mean 'dense'"):
-        features.embed(
-            subject, SINGLES, ExtractorConfig(model=subject.spec.model, layer="dens"), 3, path
-        )
+        features.embed(subject, SINGLES, ExtractorConfig(model=subject.spec.model, layer="dens"), 3)
 
 
 def test_online_draws_each_variant_equally_with_the_label_that_it_expects(monkeypatch):
     data = {"format": "mlxtend", "test": "m", "train": "m", "train_limit": 10}
     subject = ConfiguredSubject({"data": data, "model": {"source": "builtin:small_cnn"}})
     relations = RelationsConfig(use=["blur", {"name": "vflip", "expect": {"swap": [[6, 9]]}}])
-    cached, variants = augmentation.offline_examples(subject, relations)
+    cached, variants = augmentation.offline_examples(subject, relations), 3
     monkeypatch.setattr(augmentation, "_CACHE_BYTES", 0)
-    varied = augmentation.online(*augmentation.offline_examples(subject, relations), 0)
+    varied = augmentation.online(augmentation.offline_examples(subject, relations), variants, 0)
     six = subject.dataset("train").labels.tolist().index(6)
     choices, seen = cached.inputs(six * variants + np.arange(variants)), Counter()
     for _ in range(150):

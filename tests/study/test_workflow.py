@@ -1,5 +1,7 @@
 import pandas as pd
+import torch
 import yaml
+from safetensors.torch import load_file
 
 from mutamorph.config.root import Config
 
@@ -40,3 +42,22 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
         project.table("digits/study/suite")["relation"]
     )
     assert "A suite of" in (project.results / "findings.txt").read_text()
+
+    # The same model, brought as weights, and back at strength 1.
+    (project.results / "digits/model.safetensors").rename(project.folder / "mine.safetensors")
+    config["subjects"]["digits"]["model"]["weights"] = "mine.safetensors"
+    config["subjects"]["digits"]["training"] = {"epochs": 1}
+    config["relations"]["strength"] = 1
+    del config["study"]["budget"]
+    project.configure(config)
+    project.run("--cores", 1)
+    mine = load_file(project.folder / "mine.safetensors")
+    for method in ("plain", "online"):
+        tuned = load_file(study / f"{method}.safetensors")
+        assert not torch.equal(tuned["output.weight"], mine["output.weight"])
+        torch.testing.assert_close(tuned["output.weight"], mine["output.weight"], atol=0.01, rtol=0)
+    summary = project.table("digits/study/augmentation").groupby("model").first()
+    assert summary.loc["online", "clean"] > summary.loc["original", "clean"] - 0.05 > 0.6
+    is_advised = "Train with online" in (project.results / "report.html").read_text()
+    assert is_advised == (summary.loc["online", "verdict"] == "better")
+    assert not [*study.glob("correlations.*"), *study.glob("**/complementarity.*")]

@@ -102,7 +102,7 @@ rule correlate:
 
 rule train_augmented:
     input:
-        of(SUBJECTS.downloads),
+        of(PLANS.study.augmented_inputs),
     output:
         "results/{subject}/study/{method}.safetensors",
     log:
@@ -127,7 +127,7 @@ rule train_augmented:
 rule compare_augmented:
     input:
         unpack(of(PLANS.study.augmented_models)),
-        data=of(SUBJECTS.downloads),
+        model=of(SUBJECTS.subject_files),
         validator=of(SUBJECTS.validator),
         calibration=of(SUBJECTS.calibration),
     output:
@@ -187,7 +187,6 @@ rule draw_study:
             category="{subject}",
             patterns=["{figure}.pdf"],
         ),
-        parts="results/{subject}/work/study.json",
     log:
         "logs/{subject}/draw_study.log",
     localrule: True

@@ -1,66 +1,46 @@
-"""Trains a model on its training inputs and their single follow-ups."""
-
-from collections.abc import Callable
+"""Trains or fine-tunes a model on its training inputs and their single follow-ups."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mutamorph.core.errors import MutamorphError
-from mutamorph.core.files import StrPath
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.batches import device, take
-from mutamorph.models.losses import loss_function
-from mutamorph.models.networks.head import Headed
+from mutamorph.models.model import Model
 from mutamorph.models.recipe import TrainingConfig
-from mutamorph.models.training import Examples, fit
+from mutamorph.models.training import Examples
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.subject import Subject, first_inputs
-from mutamorph.subjects.supervised import (
-    as_features,
-    prepared_in_order,
-    save_model,
-    train_subject,
-    validation_for,
-)
+from mutamorph.subjects.supervised import prepared_in_order, train_model
 
 _CACHE_BYTES = 2**29
 
 
 def train_augmented(
-    subject: Subject, relations: RelationsConfig, recipe: TrainingConfig, method: str, path: StrPath
-) -> None:
-    """From the same first weights as the plain model, so that only the data differs.
+    subject: Subject,
+    relations: RelationsConfig,
+    recipe: TrainingConfig,
+    method: str,
+    start: Model | None = None,
+) -> Model:
+    """Every method begins with the same weights: those of `start`, which change, or new ones.
 
     `relations` has strength 1.
     """
     if method == "plain":
-        train_subject(subject, recipe, path)
-        return
-    seed = derive_seed(subject.seed, "model")
-    torch.set_num_threads(recipe.threads)
-    model = subject.model = subject.untrained(seed)
-    examples, variants = offline_examples(subject, relations)
-    validation, network = validation_for(subject, recipe), model.network
-    forward: Callable[[Tensor], Tensor] = model.scores
-    if isinstance(network, Headed):
-        # Each follow-up passes through the frozen backbone once, and the draws are among those.
-        examples, forward = as_features(network, examples), network.from_features
-        validation = validation and as_features(network, validation)
-        targets = None if model.task.has_classes else examples.targets
-        network.standardise(examples.inputs(np.arange(len(examples))), targets)
-    if method == "online":
-        examples = online(examples, variants, seed)
-    loss = loss_function(model.task, recipe)
-    if any(fit([network], [examples], recipe, loss, [seed], validation, forward)):
-        raise MutamorphError("Training diverged. Lower training.learning_rate.")
-    save_model(subject, model, path)
+        return train_model(subject, recipe, start=start)
+    variants, seed = relations.count + 1, derive_seed(subject.seed, "model")
+    draw = (lambda every: online(every, variants, seed)) if method == "online" else None
+    return train_model(
+        subject, recipe, lambda: offline_examples(subject, relations), start=start, draw=draw
+    )
 
 
-def offline_examples(subject: Subject, relations: RelationsConfig) -> tuple[Examples, int]:
-    """Each labelled input followed by its follow-ups, and how many rows that makes an input."""
+def offline_examples(subject: Subject, relations: RelationsConfig) -> Examples:
+    """Each labelled input followed by its follow-ups."""
     data, model = subject.dataset("train"), subject.model
     if data.labels is None or not (is_labelled := subject.task.is_labelled(data.labels)).any():
         raise MutamorphError("data.train has no labels, and training needs them. Add them.")
@@ -82,9 +62,9 @@ def offline_examples(subject: Subject, relations: RelationsConfig) -> tuple[Exam
     if data.modality == "text" or (
         model.prepare(first_inputs(data))[0].nbytes * len(targets) > _CACHE_BYTES
     ):
-        return Examples(built, targets), variants
+        return Examples(built, targets)
     cached = built(np.arange(len(targets)))
-    return Examples(lambda rows: take(cached, rows), targets), variants
+    return Examples(lambda rows: take(cached, rows), targets)
 
 
 def online(offline: Examples, variants: int, seed: int) -> Examples:

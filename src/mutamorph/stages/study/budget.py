@@ -1,12 +1,9 @@
 """Spends a fixed number of model passes where failures are likeliest."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import torch
 
@@ -18,13 +15,12 @@ from mutamorph.data.batches import in_id_order
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
-from mutamorph.stages.study.direct import Judging
 from mutamorph.stages.study.planner import Planner
 from mutamorph.stages.study.settings import BudgetConfig
 from mutamorph.subjects.subject import Subject
-from mutamorph.tables import write_csv, write_table
+from mutamorph.tables import ResultTable
+from mutamorph.validity.validity import Validity
 
-logger = logging.getLogger(__name__)
 _ROUNDS, _SMALLEST_ROUND = 60, 8
 _PROPOSALS_A_PASS = 5
 _LARGEST_LOGIT = 1e4
@@ -55,10 +51,10 @@ def margins(task: Task, scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return task.margins(values, torch.from_numpy(expected)).numpy()
 
 
-def runner(subject: Subject, followups: Followups, judging: Judging) -> Run:
+def runner(subject: Subject, followups: Followups, validity: Validity) -> Run:
     def run(sources: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stream, cells = followups.pairs(sources, nodes), np.stack([sources, nodes], 1)
-        stream = judging.validity.valid_only(stream) if nodes.any() else stream
+        stream = validity.valid_only(stream) if nodes.any() else stream
         parts = list(subject.model.run(stream, lambda at: followups.describe(cells[at])))
         if not parts:
             return sources[:0], np.zeros((0, subject.model.width), np.float32)
@@ -109,15 +105,18 @@ def search(
 
 
 def spend(
-    subject: Subject, relations: RelationsConfig, judging: Judging, budget: BudgetConfig, path: Path
-) -> None:
-    """Writes `path`, and the same rows as CSV with predictions in words."""
+    subject: Subject,
+    relations: RelationsConfig,
+    validity: Validity,
+    budget: BudgetConfig,
+    tolerance: float | None = None,
+) -> ResultTable:
     data, task = subject.inputs("test"), subject.task
     followups = Followups(data, relations, subject.seed)
     finds = search(
-        runner(subject, followups, judging),
+        runner(subject, followups, validity),
         task,
-        lambda predictions: judging.criteria(subject, relations, predictions),
+        lambda own: Criteria(task.fitted(lambda: own, tolerance, None), relations, subject.classes),
         len(data),
         budget.passes_for(len(data)),
         subject.seed,
@@ -138,14 +137,9 @@ def spend(
         "gives no failure rate."
     )
     counts = {key: getattr(finds, key) for key in ("searched", "passes", "rejected")}
-    write_table(path, table, {"summary": summary, "sources": len(data), **counts})
     names = subject.classes and [short_name(name) for name in subject.classes]
-    words = {
-        side: [task.describe(v, names) for v in table[side].to_pylist()] for side in predictions
-    }
-    sheet: pd.DataFrame = table.to_pandas()
-    write_csv(path.with_suffix(".csv"), sheet.assign(**words) if names else sheet)
-    logger.warning("%s See %s.", summary, path.with_suffix(".csv"))
+    notes = {"summary": summary, "sources": len(data), "task": task.name, "class_names": names}
+    return ResultTable(table, notes | counts)
 
 
 def _expected(criteria: Criteria, before: np.ndarray, nodes: np.ndarray) -> np.ndarray:

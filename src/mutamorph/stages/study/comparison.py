@@ -1,12 +1,12 @@
-"""Compares the plain and the augmented models on seeded samples of composites and sources."""
+"""Compares the augmented models with their baselines on samples of composites and sources."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mutamorph.core.clean import clean_performance
+from mutamorph.core.paired import Verdict, paired_test
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
 from mutamorph.models.model import Model
@@ -15,17 +15,15 @@ from mutamorph.relations.followups import Followups
 from mutamorph.relations.kinds import family_of
 from mutamorph.relations.ladders import composite_counts
 from mutamorph.relations.settings import RelationsConfig
-from mutamorph.stages.study.direct import Judging
-from mutamorph.stages.study.saving import save
 from mutamorph.stages.study.settings import AugmentationConfig
-from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
+from mutamorph.tables import ResultTable
+from mutamorph.validity.validity import Validity
 
-PLAIN = "plain"
-
-
-def with_weights(spec: dict, path: str) -> Subject:
-    return ConfiguredSubject(spec | {"model": spec["model"] | {"weights": None}, "trained": path})
+BASELINES = ("original", "plain")
+"""The weights that the user brought, if any, and the model that was trained without follow-ups."""
+# Withholding advice raises no false alarm, so a loss of accuracy takes less evidence than a gain.
+_LEVEL, _HINT_LEVEL = 0.05, 0.1
 
 
 def draw_composites(
@@ -45,37 +43,69 @@ def draw_composites(
 
 
 def compare(
-    subjects: Mapping[str, Subject],
+    subject: Subject,
+    models: Mapping[str, Model],
     relations: RelationsConfig,
-    judging: Judging,
+    validity: Validity,
     config: AugmentationConfig,
-    folder: Path,
-) -> None:
-    """`subjects` differ only in their weights. The plain model sets the tolerance for all."""
-    plain = subjects[PLAIN]
-    data, seed = plain.dataset("test"), plain.seed
-    clean = {name: subject.model.predict(data) for name, subject in subjects.items()}
-    parts = []
+    tolerance: float | None = None,
+    bucket: float | None = None,
+) -> dict[str, ResultTable]:
+    """`models` differ only in their weights. The first sets a regressor's tolerance for all."""
+    data, parts = subject.dataset("test"), []
+    clean = {name: model.predict(data) for name, model in models.items()}
+    task = subject.task.fitted(lambda: next(iter(clean.values())), tolerance, bucket)
+    failures = {name: np.zeros(len(data)) for name in models}
     for draw in progress(range(config.draws), "comparing", unit="draw"):
-        random = np.random.default_rng(derive_seed(seed, "augmentation", draw))
+        random = np.random.default_rng(derive_seed(subject.seed, "augmentation", draw))
         composites = draw_composites(relations.names, config, random)
         sampled = relations.model_copy(update={"composites": composites})
         sources = np.sort(random.permutation(len(data))[: config.sources or None])
-        followups = Followups(data, sampled, seed)
-        criteria = judging.criteria(plain, sampled, clean[PLAIN])
-        for name, subject in subjects.items():
-            counts = _count(subject.model, clean[name], followups, sources, judging, criteria)
+        followups = Followups(data, sampled, subject.seed)
+        criteria = Criteria(task, sampled, subject.classes)
+        for name, model in models.items():
+            counts, by_source = _count(model, clean[name], followups, sources, validity, criteria)
+            failures[name][sources] += by_source
             parts.append(pd.DataFrame({"model": name, "draw": draw, **counts}))
+    labels, errors = data.labels, {}
+    if labels is not None and (known := task.is_labelled(labels)).any():
+        errors = {name: task.errors(own[known], labels[known]) for name, own in clean.items()}
+    outputs = len(subject.classes or ())
+    quality = {name: clean_performance(task, own, labels, outputs) for name, own in clean.items()}
+    guessing = [name for name in models if quality[name]["warning"]]
     table = pd.concat(parts, ignore_index=True)
-    save(folder, "augmentation_draws", table)
-    quality = {
-        name: clean_performance(plain.task, predictions, data.labels, len(plain.classes or ()))
-        for name, predictions in clean.items()
-    }
     summary = _summary(table)
-    summary.insert(1, "clean", [quality[name]["value"] for name in summary["model"]])
-    notes = {"metric": quality[PLAIN]["metric"], "draws": config.draws}
-    save(folder, "augmentation", summary.astype({"clean": float}), notes)
+    summary.insert(1, "clean", np.array([quality[m]["value"] for m in summary["model"]], float))
+    summary = summary.merge(verdicts(failures, errors, guessing), how="left")
+    notes = {"metric": quality["plain"]["metric"], "draws": config.draws}
+    return {
+        "augmentation": ResultTable.of(summary, notes),
+        "augmentation_draws": ResultTable.of(table),
+    }
+
+
+def verdicts(
+    failures: Mapping[str, np.ndarray], errors: Mapping[str, np.ndarray], guessing: list[str]
+) -> pd.DataFrame:
+    """From each source's failures and clean error, by model.
+
+    A method is better if it fails less often than every baseline, and shows no loss of accuracy.
+    Without labels that cannot be shown, and a model that ignores its input would fail least.
+    """
+    baselines = [name for name in BASELINES if name in failures]
+    methods, rows = [name for name in failures if name not in BASELINES], []
+    for name in methods:
+        tests = [paired_test(failures[name] - failures[other]) for other in baselines]
+        found = {test.verdict(_LEVEL / len(methods)) for test in tests}
+        losses = [paired_test(errors[name] - errors[other]) for other in baselines if errors]
+        is_hinted = any(loss.verdict(_HINT_LEVEL) == "worse" for loss in losses)
+        verdict: Verdict = "unclear"
+        if "worse" in found | {loss.verdict(_LEVEL) for loss in losses}:
+            verdict = "worse"
+        elif found == {"better"} and errors and not is_hinted and name not in guessing:
+            verdict = "better"
+        rows.append((name, max(test.p_value for test in tests), verdict))
+    return pd.DataFrame(rows, columns=["model", "p_value", "verdict"])
 
 
 def _count(
@@ -83,10 +113,11 @@ def _count(
     clean: np.ndarray,
     followups: Followups,
     sources: np.ndarray,
-    judging: Judging,
+    validity: Validity,
     criteria: Criteria,
-) -> dict[str, np.ndarray]:
-    tree = followups.tree
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """A row for each relation, and the failures of each source."""
+    tree, by_source = followups.tree, []
     valid, failures = np.zeros((2, tree.size), np.int64)
     types: list[set[int]] = [set() for _ in range(tree.size)]
     for block in followups.blocks(sources):
@@ -94,13 +125,14 @@ def _count(
         is_valid, wanted = np.zeros(grid.shape[:2], bool), np.ones(grid.shape[:2], bool)
         wanted[:, 0] = False
         for ids, scores in model.run(
-            judging.validity.valid_only(followups.walk(block, wanted)), followups.describe
+            validity.valid_only(followups.walk(block, wanted)), followups.describe
         ):
             cells = np.searchsorted(block, ids[:, 0]), ids[:, 1]
             grid[cells], is_valid[cells] = model.task.decide(scores).cpu().numpy(), True
         failed = criteria.judge(block, grid, None).failed & is_valid
         valid += is_valid.sum(0)
         failures += failed.sum(0)
+        by_source.append(failed.sum(1))
         for node, rows in enumerate(failed.T):
             types[node].update(criteria.task.fault_types(grid[rows, 0], grid[rows, node]).tolist())
     return {
@@ -111,7 +143,7 @@ def _count(
         "failures": failures[1:],
         "failure_rate": failures[1:] / len(sources),
         "fault_types": np.array([len(own) for own in types[1:]]),
-    }
+    }, np.concatenate(by_source)
 
 
 def _summary(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,30 +1,27 @@
 """Delta M: how much further a composite's components move a source than the strongest alone."""
 
-from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln, stdtr
 
-from mutamorph.relations.grids import Block
 from mutamorph.stages.study.evidence import Evidence
-from mutamorph.stages.study.saving import save
-from mutamorph.tables import read_notes, read_table
+from mutamorph.tables import ResultTable
 
 MEASURES = {"dfr_best": "delta_m_dfr", "dft_best": "delta_m_dft"}
 """Each gain, and the delta M that has the same strongest component."""
 _FEWEST_SETS = 3
 
 
-def write_complementarity(folder: Path, blocks: Iterable[Block]) -> None:
-    evidence, path = Evidence.read(folder, blocks), folder / "study" / "features.parquet"
-    points = read_table(path).drop(columns=["source", "relation"]).to_numpy()
+def correlate(evidence: Evidence, features: ResultTable) -> dict[str, ResultTable]:
+    points = features.frame.drop(columns=["source", "relation"]).to_numpy()
     points = points.reshape(evidence.sources, -1, points.shape[1])
     table = delta_m(evidence, points[:, 1:] - points[:, :1])
-    save(path.parent, "complementarity", table)
-    save(path.parent, "correlations", correlations(table), read_notes(path))
+    return {
+        "complementarity": ResultTable.of(table),
+        "correlations": ResultTable.of(correlations(table), features.notes),
+    }
 
 
 def delta_m(evidence: Evidence, shifts: np.ndarray) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """Every verdict of a subject, by relation: a byte for each pair, and 12 for each failure."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from mutamorph.core.distinct import distinct
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.grids import Block
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.failures.result import Failures
 
 
 class Evidence:
@@ -35,9 +34,8 @@ class Evidence:
         self.all_types = distinct(self._types)
 
     @classmethod
-    def read(cls, folder: Path, blocks: Iterable[Block]) -> Self:
-        criteria = Criteria.from_notes(read_notes(folder / "sources.parquet"))
-        relations = read_table(folder / "relations.parquet", ["pairs", "failures"])
+    def of(cls, found: Failures, blocks: Iterable[Block]) -> Self:
+        criteria, relations = found.criteria, found.relations.frame
         failures = np.concatenate([[0], relations["failures"]])
         return cls(criteria, criteria.outcomes(blocks), relations["pairs"][0], failures)
 

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from mutamorph.core.errors import MutamorphError, suggest
-from mutamorph.core.files import StrPath
 from mutamorph.core.predictor import Stream
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
@@ -21,7 +20,7 @@ from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.study.settings import ExtractorConfig
 from mutamorph.subjects.subject import Subject, as_model
-from mutamorph.tables import write_table
+from mutamorph.tables import ResultTable
 
 _BLOCK = 256
 _MOST_FITTED_BYTES = 2**29
@@ -29,12 +28,8 @@ _EXTRA_DIRECTIONS, _POWER_STEPS = 24, 5
 
 
 def embed(
-    subject: Subject,
-    relations: RelationsConfig,
-    extractor: ExtractorConfig | None,
-    dimensions: int,
-    path: StrPath,
-) -> None:
+    subject: Subject, relations: RelationsConfig, extractor: ExtractorConfig | None, dimensions: int
+) -> ResultTable:
     """A row for each source and node. If the features pass 512 MB, a sample fixes the axes.
 
     `relations` has strength 1. With an `extractor`, the subject's model is that one.
@@ -62,7 +57,7 @@ def embed(
         "relation": pa.array(followups.tree.names).take(np.tile(np.arange(nodes), count)),
         **{f"pc{axis + 1}": reduced[..., axis].ravel() for axis in range(axes.shape[1])},
     }
-    write_table(path, pa.table(columns), {"features": len(mean), "explained": explained})
+    return ResultTable(pa.table(columns), {"features": len(mean), "explained": explained})
 
 
 def principal_axes(rows: Tensor, dimensions: int, seed: int) -> tuple[Tensor, Tensor, float]:

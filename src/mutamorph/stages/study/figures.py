@@ -1,7 +1,6 @@
 """The study's figures, from its tables. The report and the PDFs show the same ones."""
 
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,42 +9,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mutamorph.core.files import atomic
 from mutamorph.report.blocks import BLUE, GREY, ORANGE, RED, Chart
-from mutamorph.report.media import chart_style
 from mutamorph.stages.study.complementarity import MEASURES
 from mutamorph.stages.study.composites import GAINS, OVERLAP
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.study.result import Study
 
 TITLES = {gain: f"{gain[:3].upper()} {gain[4:]}" for gain in GAINS}
 _MOST_POINTS = 500
 
 
-def charts(study: Path, parts: Collection[str]) -> Iterator[tuple[str, Chart]]:
-    """By name. `parts` are the optional tables that exist."""
-    composites = read_table(study / "composites.parquet")
-    yield "suite", _suite(read_table(study / "suite.parquet"))
+def charts(study: Study) -> Iterator[tuple[str, Chart]]:
+    composites = study["composites"]
+    yield "suite", _suite(study["suite"])
     yield "validity", _rates(composites)
     if len(compared := composites.dropna(subset=GAINS)):
         yield "gains", _gains(compared)
         yield "overlap", _overlap(compared)
-        order = read_table(study / "order.parquet").dropna(subset=GAINS)
-        if len(order := order[order["orderings"] > 1]):
+        if len(order := study["order"].dropna(subset=GAINS).query("orderings > 1")):
             yield "order", _order(order)
-    if "complementarity" in parts:
-        yield "complementarity", _complementarity(read_table(study / "complementarity.parquet"))
-    if "augmentation" in parts:
-        yield "augmentation", _augmentation(read_table(study / "augmentation_draws.parquet"))
-    if "budget" in parts:
-        path = study / "budget.parquet"
-        yield "budget", _budget(read_table(path, ["passes"])["passes"], read_notes(path)["passes"])
-
-
-def write_pdfs(study: Path, parts: Collection[str]) -> None:
-    with atomic(study / "figures") as folder, chart_style():
-        folder.mkdir()
-        for name, chart in charts(study, parts):
-            chart.figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    if "complementarity" in study.tables:
+        yield "complementarity", _complementarity(study["complementarity"])
+    if "augmentation" in study.tables:
+        yield "augmentation", _augmentation(study["augmentation_draws"])
+    if budget := study.tables.get("budget"):
+        yield "budget", _budget(budget.frame["passes"], budget.notes["passes"])
 
 
 def _panels(count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -171,7 +158,7 @@ def _augmentation(draws: pd.DataFrame) -> Chart:
         _boxes(axes, rows, "failure_rate", title, by="model")
     panels[0].set_ylabel("Failure rate, %")
     panels[0].set_ylim(bottom=0)
-    return Chart(figure, "The plain and the augmented models on the same sampled follow-ups.")
+    return Chart(figure, "Every model on the same sampled follow-ups.")
 
 
 def _budget(found_at: pd.Series, passes: int) -> Chart:

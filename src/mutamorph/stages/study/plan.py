@@ -1,22 +1,17 @@
 """The jobs of the study: what each reads, and what it costs."""
 
+from itertools import chain
 from typing import Any
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import lacking
+from mutamorph.data.settings import SPLITS
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
-from mutamorph.stages.study.settings import AugmentationConfig, BudgetConfig, StudyConfig
+from mutamorph.stages.study.settings import TABLES, AugmentationConfig, BudgetConfig, StudyConfig
 from mutamorph.subjects.plan import SubjectPlan
 from mutamorph.subjects.spec import SubjectSpec
-
-TABLES = {
-    "analysis": ("composites", "strengths", "order", "suite"),
-    "complementarity": ("complementarity", "correlations"),
-    "augmentation": ("augmentation", "augmentation_draws"),
-    "budget": ("budget",),
-}
 
 
 def study_files(topic: str, suffix: str = "parquet", name: str = "{subject}") -> list[str]:
@@ -31,11 +26,13 @@ class StudyPlan(StagePlan):
         self.budget = config.budget or BudgetConfig()
 
     def parts(self, name: str) -> list[Part]:
-        others = files_of(name, "study/suite.yaml", "study/figures", "work/study.json")
-        return [Part(self.tables(name) + others)]
+        needs = self.config.augmentation and self._augmentation_needs(name)
+        files = self.tables(name) + files_of(name, "study/figures")
+        return [Part(files, (",".join(self._topics(name)), needs or ""))]
 
     def tables(self, name: str) -> list[str]:
-        return [file for topic in self._topics(name) for file in study_files(topic, name=name)]
+        tables = [file for topic in self._topics(name) for file in study_files(topic, name=name)]
+        return tables + files_of(name, "study/suite.yaml")
 
     def budget_tables(self) -> list[str]:
         return [file for name in self.shared.subjects for file in study_files("budget", name=name)]
@@ -53,8 +50,12 @@ class StudyPlan(StagePlan):
         return {"suite": self.config.suite, "seed": self.shared.seed, "name": own}
 
     def figure_settings(self, name: str) -> dict[str, Any]:
-        needs = self.config.augmentation and self._augmentation_needs(name)
-        return {"parts": self._topics(name), "needs": [needs] if needs else []}
+        """`leftovers` are tables that an earlier config asked for. `budget` is its own target."""
+        dropped = sorted(TABLES.keys() - {"budget", *self._topics(name)})
+        files = [study_files(topic, end, name) for topic in dropped for end in ("parquet", "csv")]
+        if "complementarity" in dropped:
+            files.append(tables_of(name, "study/features"))
+        return {"parts": ",".join(self._topics(name)), "leftovers": [*chain(*files)]}
 
     def extractor_files(self, name: str) -> list[str]:
         if (extractor := self.config.extractors.get(name)) is None:
@@ -90,29 +91,41 @@ class StudyPlan(StagePlan):
     def augmented_settings(self, name: str) -> dict[str, Any]:
         if needs := self._augmentation_needs(name):
             raise MutamorphError(f"{name}: {needs}")
-        return self.subjects.training_settings(name) | {"relations": self._singles(name)}
+        subject, values = self.shared.subjects[name], self.subjects.training_settings(name)
+        if not subject.is_trained_here:
+            # A rate that suits random weights would undo trained ones.
+            rate = self.augmentation.learning_rate or subject.recipe.learning_rate / 10
+            recipe = subject.recipe.model_copy(update={"learning_rate": rate, "schedule": "cosine"})
+            values |= self.subjects.subject_settings(name, *SPLITS) | {"training": recipe}
+        return values | {"relations": self._singles(name), "is_new": subject.is_trained_here}
+
+    def augmented_inputs(self, name: str) -> list[str]:
+        is_new = self.shared.subjects[name].is_trained_here
+        return (self.subjects.downloads if is_new else self.subjects.subject_files)(name)
 
     def augmented_minutes(self, name: str, method: str) -> float:
         variants = self._singles(name).count + 1 if method == "offline" else 1
         return self.subjects.training_minutes(name) * variants
 
     def comparison_settings(self, name: str) -> dict[str, Any]:
-        own = {"relations": self._singles(name), "augmentation": self.augmentation}
-        return self._judging(name) | own
+        own: dict[str, Any] = {"relations": self._singles(name), "augmentation": self.augmentation}
+        own["is_new"] = self.shared.subjects[name].is_trained_here
+        return self._judge_settings(name) | own
 
     def comparison_passes(self, name: str) -> int:
         count, drawn = self.subjects.count(name), self.augmentation
         followups = min(count, drawn.sources or count) * (
             self._singles(name).count + drawn.composites
         )
-        return len(self.augmented_models(name)) * (count + drawn.draws * followups)
+        models = len(drawn.methods) + (1 if self.subjects.trained(name) else 2)
+        return models * (count + drawn.draws * followups)
 
     def comparison_minutes(self, name: str) -> float:
         return self.subjects.minutes(name, self.comparison_passes(name))
 
     def budget_settings(self, name: str) -> dict[str, Any]:
         own = {"relations": self.shared.relations_of(name), "budget": self.budget}
-        return self._judging(name) | own
+        return self._judge_settings(name) | own
 
     def budget_passes(self, name: str) -> int:
         return self.budget.passes_for(self.subjects.count(name))
@@ -147,7 +160,7 @@ class StudyPlan(StagePlan):
         network = {"model": extractor.model, "preprocess": extractor.preprocess}
         return self.shared.subject_spec(name, trained).model_copy(update=network)
 
-    def _judging(self, name: str) -> dict[str, Any]:
+    def _judge_settings(self, name: str) -> dict[str, Any]:
         """For a job that runs the model on follow-ups of its own choice."""
         subject, false_alarm = self.shared.subjects[name], self.shared.validity_of(name).false_alarm
         limits = {"tolerance": subject.tolerance, "bucket": subject.bucket}

@@ -1,37 +1,30 @@
 """The report's section on the composite-relation study."""
 
-import json
-from pathlib import Path
-
 import pandas as pd
 
 from mutamorph.core.words import clip, count, percent
 from mutamorph.report.blocks import Block, Code, Home, Section, Table, Text
 from mutamorph.stages.study.composites import GAINS
 from mutamorph.stages.study.figures import TITLES, charts
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.study.result import Study
+from mutamorph.tables import ResultTable
 
 _MOST_ROWS, _LONGEST_FRAGMENT = 10, 4000
 
 
-def section(folder: Path, _home: Home) -> Section:
-    study = folder / "study"
-    planned = json.loads((folder / "work" / "study.json").read_text(encoding="utf-8"))
-    figures = dict(charts(study, planned["parts"]))
-    composites = read_table(study / "composites.parquet")
+def section(study: Study, home: Home) -> Section:
+    figures, composites, suite = dict(charts(study)), study["composites"], study["suite"]
     result = Section("Composite relations", [])
 
     def add(chart: str | None, *blocks: Block) -> None:
         result.blocks += [*([figures[chart]] if chart in figures else []), *blocks]
 
     if composites["failures"].any():
-        suite = read_table(study / "suite.parquet")
         result.findings.append(_suite_finding(suite, len(composites)))
-        fragment = (study / "suite.yaml").read_text(encoding="utf-8")
-        add("suite", Code(clip(fragment, _LONGEST_FRAGMENT)))
+        add("suite", Code(clip(study.suite, _LONGEST_FRAGMENT)))
         if len(suite) < len(composites):
-            path = f"results/{folder.name}/study/suite.yaml"
-            result.advice.append(f"For a fast gate in CI, test the recommended suite: `{path}`.")
+            path = home.at("study/suite.yaml", "suite")
+            result.advice.append(f"For a fast gate in CI, test the recommended suite: {path}.")
     else:
         result.findings.append("No relation failed, so none can be recommended over another.")
     longer = composites[composites["strength"] > 1]
@@ -44,19 +37,20 @@ def section(folder: Path, _home: Home) -> Section:
         result.findings.append(_gain_finding(compared))
     else:
         add(None, Text("To compare composites with their components, list those too."))
-    add("validity", _strengths(read_table(study / "strengths.parquet")))
+    add("validity", _strengths(study["strengths"]))
     add("gains")
     add("overlap")
     if "order" in figures:
-        add("order", _orderings(read_table(study / "order.parquet")))
+        add("order", _orderings(study["order"]))
     if "complementarity" in figures:
-        add("complementarity", _correlations(study / "correlations.parquet"))
+        add("complementarity", _correlations(study.tables["correlations"]))
     if "augmentation" in figures:
-        _add_augmentation(result, study / "augmentation.parquet")
+        _add_augmentation(result, study.tables["augmentation"], home)
         add("augmentation")
     if "budget" in figures:
-        add("budget", Text(read_notes(study / "budget.parquet")["summary"]))
-    add(None, *map(Text, planned["needs"]))
+        add("budget", Text(study.tables["budget"].notes["summary"]))
+    if study.needs:
+        add(None, Text(study.needs))
     return result
 
 
@@ -125,8 +119,8 @@ def _orderings(order: pd.DataFrame) -> Table:
     return Table(pd.DataFrame(columns), "The sets of components whose order matters most.")
 
 
-def _correlations(path: Path) -> Table:
-    rows, notes = read_table(path), read_notes(path)
+def _correlations(table: ResultTable) -> Table:
+    rows, notes = table.frame, table.notes
     columns = {
         "Strength": rows["strength"],
         "Against": rows["gain"].map(TITLES),
@@ -142,8 +136,8 @@ def _correlations(path: Path) -> Table:
     return Table(pd.DataFrame(columns), caption)
 
 
-def _add_augmentation(result: Section, path: Path) -> None:
-    rows, notes = read_table(path), read_notes(path)
+def _add_augmentation(result: Section, table: ResultTable, home: Home) -> None:
+    rows, notes = table.frame, table.notes
     columns = {"Training": rows["model"], "Relations": rows["relations"]}
     if notes["metric"]:
         columns[f"Clean {notes['metric']}"] = _number(rows["clean"], ".4g")
@@ -151,14 +145,17 @@ def _add_augmentation(result: Section, path: Path) -> None:
     titles["highest_draw"] = "Highest draw"
     columns |= {title: rows[column].map(percent) for column, title in titles.items()}
     caption = f"Augmented training: one model each, on {count(notes['draws'], 'seeded sample')}."
-    result.blocks.append(Table(pd.DataFrame(columns), caption))
-    hardest = rows[rows["relations"] == rows["relations"].iloc[-1]].set_index("model")
-    plain, best = hardest.loc["plain"], hardest.loc[hardest["failure_rate"].idxmin()]
-    if best["highest_draw"] < plain["lowest_draw"]:
-        clean = f" Clean {notes['metric']} went from {plain['clean']:.4g} to {best['clean']:.4g}."
-        result.advice.append(
-            f"Train with {best.name} augmentation: it cut the failure rate of {best['relations']} "
-            f"relations from {percent(plain['failure_rate'])} to {percent(best['failure_rate'])}."
-            + clean
-            * bool(notes["metric"])
-        )
+    verdicts = rows.get("verdict", pd.Series("", rows.index)).fillna("")
+    result.blocks.append(Table(pd.DataFrame(columns | {"Verdict": verdicts}), caption))
+    hardest = rows["relations"] == rows["relations"].iloc[-1]
+    if (better := rows[hardest & (verdicts == "better")]).empty:
+        result.findings.append("No paired test shows that augmented training helps this model.")
+        return
+    before, best = rows[hardest].iloc[0], better.loc[better["failure_rate"].idxmin()]
+    weights = home.at(f"study/{best['model']}.safetensors", "models")
+    result.advice.append(
+        f"Train with {best['model']} augmentation: it cut the failure rate of {best['relations']} "
+        f"relations from {percent(before['failure_rate'])} to {percent(best['failure_rate'])} "
+        f"(p = {best['p_value']:.2g}). Clean {notes['metric']} went from {before['clean']:.4g} to "
+        f"{best['clean']:.4g}. The weights are {weights}."
+    )

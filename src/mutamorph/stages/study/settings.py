@@ -2,12 +2,20 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mutamorph.core.errors import suggest
 from mutamorph.core.settings import Settings, Share
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
+
+TABLES = {
+    "analysis": ("composites", "strengths", "order", "suite"),
+    "complementarity": ("complementarity", "correlations"),
+    "augmentation": ("augmentation", "augmentation_draws"),
+    "budget": ("budget",),
+}
+"""Each part of the study, and its tables."""
 
 
 class ExtractorConfig(Settings):
@@ -36,6 +44,8 @@ class SuiteConfig(Settings):
 class AugmentationConfig(Settings):
     methods: list[Literal["online", "offline"]] = Field(default=["online", "offline"], min_length=1)
     """`online` gives each input one relation or none in each epoch; `offline` adds them all."""
+    learning_rate: PositiveFloat | None = None
+    """For fine-tuning weights that you bring. Default: a tenth of `training.learning_rate`."""
     draws: PositiveInt = 5
     """Seeded samples of composites and sources on which the models are compared."""
     composites: NonNegativeInt = 50

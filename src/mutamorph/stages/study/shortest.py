@@ -9,30 +9,20 @@ import pyarrow as pa
 
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.tree import Tree
-from mutamorph.tables import table_writer
-
-_SCHEMA = pa.schema(
-    {
-        "source": pa.int64(),
-        "relation": pa.string(),
-        "shortest": pa.string(),
-        "shortest_strength": pa.int64(),
-        "same_prediction": pa.bool_(),
-    }
-)
+from mutamorph.tables import ResultTable, growing_table
 
 
-def write_shortest(
-    path: Path, criteria: Criteria, outcomes: Iterable[Outcomes]
-) -> dict[str, np.ndarray]:
-    """A row for each row of `failures.parquet`. Returns two counts for each relation.
+def shorten(
+    criteria: Criteria, outcomes: Iterable[Outcomes], spill: Path | None = None
+) -> tuple[ResultTable, dict[str, np.ndarray]]:
+    """A row for each row of the failures, and two counts for each relation.
 
     `minimal` are its failures that need every step; `explained` are all that shorten to it.
     """
     tree = criteria.tree
     names, levels = pa.array(tree.names), _parts_by_strength(tree)
     minimal, explained = np.zeros((2, tree.size), np.int64)
-    with table_writer(path, _SCHEMA) as append:
+    with growing_table(spill) as (append, table):
         for block in outcomes:
             # Nodes are numbered shortest first, so the lowest failing one wins.
             best = np.where(
@@ -47,10 +37,16 @@ def write_shortest(
             minimal += np.bincount(nodes[shortest == nodes], minlength=tree.size)
             explained += np.bincount(shortest, minlength=tree.size)
             answers = block.predictions[rows, nodes], block.predictions[rows, shortest]
-            columns = [block.sources[rows], names.take(nodes), names.take(shortest)]
-            columns += [tree.depths[shortest], ~criteria.task.disagree(*answers)]
-            append(pa.table(columns, schema=_SCHEMA))
-    return {"minimal": minimal[1:], "explained": explained[1:]}
+            append(
+                {
+                    "source": block.sources[rows].astype(np.int64),
+                    "relation": names.take(nodes),
+                    "shortest": names.take(shortest),
+                    "shortest_strength": tree.depths[shortest].astype(np.int64),
+                    "same_prediction": ~criteria.task.disagree(*answers),
+                }
+            )
+    return table(), {"minimal": minimal[1:], "explained": explained[1:]}
 
 
 def _parts_by_strength(tree: Tree) -> list[tuple[np.ndarray, np.ndarray]]:
