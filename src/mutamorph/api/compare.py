@@ -106,6 +106,7 @@ def compare(
     chosen = relations_from(
         relations, subject.modality, strength=strength, composites=composites, max_side=max_side
     )
+    subject.crop_for(chosen)
     check_tolerance(subject, tolerance)
     with subject.borrowed(), rival.borrowed():
         data, followups = subject.inputs("test"), Followups(subject.dataset("test"), chosen, seed)

@@ -96,6 +96,8 @@ def rank(
     subject = GivenSubject(
         model, {"test": (images, labels), **splits}, task=task, seed=seed, **given
     )
+    chosen = relations_from(relations, subject.modality, max_side=max_side)
+    subject.crop_for(chosen)
     with subject.borrowed():
         if isinstance(ranker, str | os.PathLike):
             ranker = Ranker.load(ranker)
@@ -103,7 +105,6 @@ def rank(
             return Rank(rank_again(subject, ranker))
         sample, threshold = None, None
         if config.followups:
-            chosen = relations_from(relations, subject.modality, max_side=max_side)
             valid = validity_from(validity, subject)
             sample, threshold = Sample(chosen, config.followups, valid.validator), valid.threshold
         reference = build_reference(subject, config.measuring, [])

@@ -110,6 +110,7 @@ def scan(
     chosen = relations_from(
         relations, subject.modality, strength=strength, composites=composites, max_side=max_side
     )
+    subject.crop_for(chosen)
     check_tolerance(subject, tolerance)
     with subject.borrowed():
         followups = Followups(subject.dataset("test"), chosen, seed)

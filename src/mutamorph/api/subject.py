@@ -26,6 +26,7 @@ from mutamorph.data.settings import Split
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
 from mutamorph.models.settings import ModelConfig
+from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.subject import Subject
 
 Network = nn.Module | Callable[[Tensor], Any] | str | Mapping[str, Any]
@@ -88,6 +89,12 @@ class GivenSubject(Subject):
         if preprocess is not None or (other.config and other.config.is_another_hub_than(source)):
             other.preprocessing = preprocessing_from(preprocess)
         return other
+
+    def crop_for(self, relations: RelationsConfig) -> None:
+        """Before any input is read, as a config's relations decide how images are read."""
+        for split, given in self._given.items():
+            data = replace(given.data, imagenet_crop=relations.imagenet_crop)
+            self._given[split] = given._replace(data=data)
 
     def _take(self, model: Any) -> frozenset[Capability]:
         self._network = model

@@ -55,6 +55,8 @@ class Dataset:
     """Files that lay among the inputs but are none."""
     columns: tuple[Column, ...] = ()
     max_side: int | None = None
+    imagenet_crop: bool = False
+    """Whether each image is read as ImageNet's usual centre crop. `max_side` then has no say."""
     decoding: Decoding = Decoding()
     has_sorted_classes: bool = False
     """Whether the classes are folders, which training may have numbered in the order of text."""

@@ -86,6 +86,15 @@ def pixels_of(
     return np.array(np.atleast_3d(np.asarray(plain)).transpose(2, 0, 1), order="C")
 
 
+def imagenet_crop(pixels: np.ndarray) -> np.ndarray:
+    """As torchvision's `Resize(256)` and `CenterCrop(224)` make it of a Pillow image."""
+    image = to_pillow(pixels)
+    width, height = (256 * side // min(image.size) for side in image.size)
+    left, top = round((width - 224) / 2), round((height - 224) / 2)
+    resized = image.resize((width, height), Image.Resampling.BILINEAR)
+    return pixels_of(resized.crop((left, top, left + 224, top + 224)))
+
+
 def to_pillow(pixels: np.ndarray) -> Image.Image:
     """From uint8 CHW."""
     return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from mutamorph.data.images import (
     UnreadableImageError,
     check_readable,
     encode_image,
+    imagenet_crop,
     pixels_of,
     read_image,
     to_pillow,
@@ -35,6 +37,9 @@ class Images(Modality):
     has_pixels = True
 
     def decoded(self, dataset: Dataset, rows: np.ndarray) -> Iterator[np.ndarray] | None:
+        if dataset.imagenet_crop:
+            whole = self.decoded(replace(dataset, max_side=None, imagenet_crop=False), rows)
+            return map(imagenet_crop, whole or (dataset.items[row] for row in rows))
         items, side = dataset.items, dataset.max_side
         if items.dtype != object and (side is None or max(items.shape[2:]) <= side):
             return None

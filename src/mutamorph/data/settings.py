@@ -124,5 +124,6 @@ class DataSpec(Settings):
     task: TaskName = "classification"
     seed: int = 0
     max_side: int | None = 512
+    imagenet_crop: bool = False
     trained_columns: tuple[Column, ...] = ()
     """A table's columns as they were saved with weights that we trained."""

@@ -76,4 +76,6 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
         raise MutamorphError(f"data.{split}: '{path}' holds no inputs for it. Check the path.")
     if split == "test" and not data.labelled:
         dataset = replace(dataset, labels=None)
-    return replace(dataset, modality=data.modality, max_side=spec.max_side)
+    return replace(
+        dataset, modality=data.modality, max_side=spec.max_side, imagenet_crop=spec.imagenet_crop
+    )

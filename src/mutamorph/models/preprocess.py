@@ -83,3 +83,17 @@ def _per_channel(numbers: list[float], values: Tensor, key: str) -> Tensor:
             "one, or one a channel, or set preprocess.channels."
         )
     return values.new_tensor(numbers).view(-1, 1, 1)
+
+
+def for_cropped(config: PreprocessConfig) -> PreprocessConfig:
+    """For images that are a centre crop already: they are only brought to the model's size."""
+    if not config.function:
+        return config.model_copy(update={"resize": config.crop or config.resize, "crop": None})
+    probes = torch.zeros(2, config.channels or 3, 224, 224, dtype=torch.uint8)
+    probes[1, :, :2] = 255
+    if torch.equal(*preprocess(probes, config)):
+        raise MutamorphError(
+            "imagenet_c crops the images, and the model's preprocessing function would crop them "
+            "again. Describe it with preprocess.resize, crop, mean and std."
+        )
+    return config

@@ -99,7 +99,7 @@ def _origins(height: int, width: int, matrix: Matrix) -> tuple[np.ndarray, np.nd
     return np.divide(across, depth, out=across), np.divide(down, depth, out=down)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _pixel_map(
     height: int, width: int, matrix: Matrix, device: torch.device
 ) -> tuple[Tensor, Tensor]:

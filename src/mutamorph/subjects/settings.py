@@ -97,6 +97,7 @@ class SubjectsConfig(Settings):
             if subject.data.modality == "table"
             else (),
             max_side=self.relations_of(name).max_side,
+            imagenet_crop=self.relations_of(name).imagenet_crop,
         )
 
     def subject_spec(self, name: str, trained: str | None = None) -> SubjectSpec:

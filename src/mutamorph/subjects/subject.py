@@ -24,7 +24,7 @@ from mutamorph.data.classes import (
 from mutamorph.data.settings import Split
 from mutamorph.models.model import Model
 from mutamorph.models.networks.blueprint import Blueprint, Built
-from mutamorph.models.preprocess import preprocess
+from mutamorph.models.preprocess import for_cropped, preprocess
 from mutamorph.models.settings import PreprocessConfig
 from mutamorph.models.transforms import from_function
 
@@ -148,6 +148,11 @@ def first_inputs(data: Dataset) -> Batch:
 
 
 def _preprocessing(built: Built, wanted: PreprocessConfig, data: Dataset) -> PreprocessConfig:
+    config = _usual_steps(built, wanted, data)
+    return for_cropped(config) if data.imagenet_crop else config
+
+
+def _usual_steps(built: Built, wanted: PreprocessConfig, data: Dataset) -> PreprocessConfig:
     takes = built.preprocess.channels or _network_channels(built.network)
     if wanted.function:
         channels = [wanted.channels] if wanted.channels else [own := _channels(data), 4 - own]
