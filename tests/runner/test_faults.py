@@ -119,7 +119,7 @@ def test_each_job_gets_a_card_of_its_own(tmp_path):
         "import os; from mutamorph.runner.cards import claim_card; claim_card(); "
         "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); input()"
     )
-    options = {"cwd": tmp_path, "env": os.environ | {"CUDA_VISIBLE_DEVICES": "4,6"}, "text": True}
+    options = {"cwd": tmp_path, "env": os.environ | {"MUTAMORPH_CARDS": "4,6"}, "text": True}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     jobs = [subprocess.Popen([sys.executable, "-c", code], **options, **pipes) for _ in range(4)]
     claimed = sorted(job.stdout.readline().strip() for job in jobs)

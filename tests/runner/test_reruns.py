@@ -1,12 +1,13 @@
 """A stale result is a wrong result. One real run, then what a dry run plans after each change."""
 
+import ast
 import copy
 import os
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import torch
@@ -73,8 +74,17 @@ def done(tmp_path_factory):
     return project
 
 
-def comment(text):
-    return text + b"# edited\n"
+def statement(text):
+    return text + b"\nEDITED = 1\n"
+
+
+def reworded(text):
+    """Other comments, docstrings and layout."""
+    tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = "Reworded."
+    return f"# A comment.\n{ast.unparse(tree)}".encode()
 
 
 def test_a_second_run_does_nothing_even_after_a_reinstall(done):
@@ -112,8 +122,17 @@ def test_new_weights_rerun_neither_generation_nor_validation(done):
     ],
 )
 def test_an_edit_reruns_what_it_affects(done, file, rules):
-    with done.edited(file, comment):
+    with done.edited(file, statement):
         assert done.planned(targets=TARGETS[:1]) == rules
+
+
+def test_comments_docstrings_and_layout_rerun_nothing(done):
+    package = done.folder / "install/src/mutamorph"
+    files = [*package.glob("[dmr]*/*.py"), *done.folder.glob("install/scripts/*.py")]
+    with ExitStack() as edits:
+        for file in [*files, "layers.py", "mine.py"]:
+            edits.enter_context(done.edited(file, reworded))
+        assert done.planned() == set()
 
 
 def test_another_subject_recomputes_nothing_of_the_first(done):

@@ -11,7 +11,7 @@ rule check:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        settings=settings("check", PLANS.check_settings),
+        settings=plain_settings(PLANS.check_settings),
     message:
         "Checking the limits"
     script:

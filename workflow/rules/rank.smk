@@ -1,6 +1,6 @@
 from mutamorph.stages.rank.plan import TABLES as RANK_TABLES
 
-if workflow.is_main_process and not workflow.output_settings.dryrun:
+if SESSION.may_write:
     PLANS.rank.restore_sheets()
 
 # Snakemake deletes outputs, so a sheet that people type into is none. Its path names a rule instead.

@@ -1,6 +1,7 @@
 """From what the user wrote to a checked config, or to a short error."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from mutamorph.core.settings import named_files
 LOCAL_CONFIG = Path("mutamorph.yaml")
 _THINGS_TO_TEST = ("subjects", "programs", "simulations")
 _MOST_ERRORS = 3
+_MOST_VALUES, _MOST_LEVELS = 100_000, 50
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
@@ -25,18 +27,32 @@ def load_config(written: Mapping[str, Any], bundle: Path, files: Sequence[Path] 
     """
     for file in files:
         read_yaml(file)  # Snakemake lets a repeated key pass.
-    if not files and LOCAL_CONFIG.exists():
-        written = merge(read_yaml(LOCAL_CONFIG), written)
+    if not files and (local := local_config()):
+        written = merge(read_yaml(local), written)
     if not any(key in written for key in _THINGS_TO_TEST):
         demo = _anchor(read_yaml(bundle / "config" / "config.yaml"), bundle)
         written = merge(demo, written)
     config = parse(Config, written)
     for key, path in named_files(config):
-        if not path.exists():
+        if not path.exists() and not result_of(path, config.subjects):
             raise MutamorphError(
                 f"{key}: '{path}' does not exist. Paths are relative to {Path.cwd()}."
             )
     return config
+
+
+def local_config() -> Path | None:
+    found = [path for path in (LOCAL_CONFIG, LOCAL_CONFIG.with_suffix(".yml")) if path.exists()]
+    if len(found) > 1:
+        raise MutamorphError(f"There are both {found[0]} and {found[1]}. Keep one.")
+    return found[0] if found else None
+
+
+def result_of(path: Path, subjects: Iterable[str]) -> str | None:
+    """A file in a subject's results, as the rules spell it. The run may have to make it first."""
+    parts = Path(os.path.relpath(path)).parts
+    is_result = len(parts) > 2 and parts[0] == "results" and parts[1] in subjects
+    return "/".join(parts) if is_result else None
 
 
 def parse(section: type[Parsed], written: Mapping[str, Any]) -> Parsed:
@@ -52,11 +68,13 @@ def parse(section: type[Parsed], written: Mapping[str, Any]) -> Parsed:
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as stream:
-            written = yaml.load(stream, _UniqueKeyLoader) or {}
+            written = yaml.load(stream, _CarefulLoader) or {}
     except OSError as error:
         raise MutamorphError(f"{path}: {error.strerror}. Check the config file's path.") from None
     except yaml.YAMLError as error:
         raise MutamorphError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except RecursionError:
+        raise MutamorphError(f"{path} is nested too deeply. Check its brackets.") from None
     if not isinstance(written, dict):
         raise MutamorphError(f"{path} must hold `key: value` lines. `mutamorph init` writes some.")
     return written
@@ -70,18 +88,52 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would silently drop a subject."""
+class _CarefulLoader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        _measure(node, {})
+        return super().construct_document(node)
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.YAMLError(
-                    f"'{key.value}' is used twice (line {key.start_mark.line + 1}). Keep one."
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):
+            kind, line = node.tag.rpartition(":")[2], node.start_mark.line + 1
+            raise yaml.YAMLError(
+                f"'{node.value:.40}' is no valid {kind} (line {line}). If it is text, quote it."
+            ) from None
+
+
+def _measure(node: yaml.Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """The values and levels of a node with its aliases written out, which must be few."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1, 0
+    if id(node) not in known:
+        children = node.value
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeated([key for key, _ in children if isinstance(key, yaml.ScalarNode)])
+            children = [child for pair in children for child in pair]
+        sizes = [(1, 0), *(_measure(child, known) for child in children)]
+        count, levels = sum(n for n, _ in sizes), 1 + max(n for _, n in sizes)
+        if levels > _MOST_LEVELS:
+            raise RecursionError
+        if count > _MOST_VALUES:
+            raise yaml.YAMLError(
+                f"with its aliases written out it holds over {_MOST_VALUES:,} values "
+                f"(line {node.start_mark.line + 1}). Shorten it."
+            )
+        known[id(node)] = count, levels
+    return known[id(node)]
+
+
+def _refuse_repeated(keys: list[yaml.ScalarNode]) -> None:
+    """PyYAML keeps the last of two equal keys, which would silently drop a subject."""
+    seen = set()
+    for key in keys:
+        if key.value in seen:
+            raise yaml.YAMLError(
+                f"'{key.value}' is used twice (line {key.start_mark.line + 1}). Keep one."
+            )
+        seen.add(key.value)
 
 
 def _anchor(value: Any, bundle: Path) -> Any:

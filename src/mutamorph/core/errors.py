@@ -10,7 +10,7 @@ class MutamorphError(ValueError):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for an unknown name: the closest choice, or else the first few."""
-    names = list(choices)
+    names = list(dict.fromkeys(choices))
     if close := get_close_matches(word.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from {some(names, 20)}."

@@ -17,15 +17,15 @@ def atomic(path: StrPath) -> Iterator[Path]:
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     for abandoned in target.parent.glob(f".partial-*-{target.name}"):
-        _remove(abandoned)
+        remove(abandoned)
     scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
     try:
         yield scratch
         if scratch.is_dir():
-            _remove(target)
+            remove(target)
         scratch.replace(target)
     finally:
-        _remove(scratch)
+        remove(scratch)
 
 
 def write_text(path: StrPath, text: str) -> None:
@@ -37,7 +37,7 @@ def write_json(path: StrPath, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:

@@ -4,8 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, StringConstraints
-from pydantic_core import core_schema
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, core_schema
 
 NAME_PATTERN = r"\w[\w.-]*"
 Name = Annotated[str, StringConstraints(pattern=f"^{NAME_PATTERN}$")]
@@ -28,6 +36,29 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _takes_no_bool_for_a_number(cls, written: Any, parse: Callable[[Any], Self]) -> Self:
+        """YAML reads `yes` and `on` as true, which pydantic would take for 1."""
+        parsed = parse(written)
+        if isinstance(written, dict) and (slips := list(_bools_as_numbers(written, vars(parsed)))):
+            raise ValidationError.from_exception_data(cls.__name__, slips)
+        return parsed
+
+
+def _bools_as_numbers(written: Any, parsed: Any, key: tuple = ()) -> Iterator[InitErrorDetails]:
+    if isinstance(written, bool):
+        inner = list(parsed.values()) if isinstance(parsed, dict) else parsed
+        values = inner if isinstance(inner, list | tuple) else [inner]
+        if any(type(value) in (int, float) for value in values):
+            yield InitErrorDetails(type="float_type", loc=key, input=written)
+    elif isinstance(written, dict) and isinstance(parsed, dict):
+        for name in (name for name in written if name in parsed):
+            yield from _bools_as_numbers(written[name], parsed[name], (*key, name))
+    elif isinstance(written, list | tuple) and isinstance(parsed, list | tuple):
+        for index, pair in enumerate(zip(written, parsed, strict=False)):
+            yield from _bools_as_numbers(*pair, (*key, index))
 
 
 class UserFile(str):

@@ -1,19 +1,89 @@
-"""Tells whether files have changed."""
+"""Tells whether files have changed: by their content, which is read once for each change."""
 
-from collections.abc import Iterable
-from hashlib import sha256
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath, write_text
+
+_SECOND = 10**9
+_FILES_A_THREAD = 500
+_known: dict[str, list[Any]] = {}
+_unsaved: set[str] = set()
 
 
 def stamp(paths: Iterable[Path]) -> str:
-    """A digest of names, sizes and times, for files too large or too many to read."""
-    digest = sha256()
-    for path in paths:
-        try:
-            status = path.stat()
-        except OSError as error:
-            raise MutamorphError(f"{path}: {error.strerror}. Restore it, or unlist it.") from None
-        digest.update(repr((str(path), status.st_size, status.st_mtime_ns)).encode())
-    return digest.hexdigest()
+    """A digest of the names and the contents."""
+    names = [str(path) for path in paths]
+    return _hash(list(zip(names, _digests(names), strict=True)))
+
+
+def digest(path: StrPath) -> str | None:
+    """Of a file's content, or of all that a folder shows. None if there is no such thing."""
+    path = Path(path)
+    if not path.is_dir():
+        return _digest(str(path)) if path.is_file() else None
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    names = sorted(str(file) for file in inside if not any(map(_is_hidden, file.parts)))
+    return _hash(list(zip(names, _digests([f"{path}/{name}" for name in names]), strict=True)))
+
+
+def remembered(path: StrPath, topic: str, read: Callable[[], Any]) -> Any:
+    """What `read` finds in a file. As in Git, the change time and inode say when to read again.
+
+    Unlike the modification time, no archive or backup can set them.
+    """
+    now, status, key = time.time_ns(), os.stat(path), f"{topic} {path}"  # noqa: PTH116
+    version = f"{status.st_ino} {status.st_size} {status.st_ctime_ns} {status.st_mtime_ns}"
+    if (entry := _known.get(key)) and entry[0] == version:
+        return entry[1]
+    value = read()
+    # A second edit within one tick of the file system's clock would leave no trace.
+    tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+    if now - status.st_ctime_ns > tick:
+        _known[key] = [version, value]
+        _unsaved.add(key)
+    return value
+
+
+def recall(store: Path) -> None:
+    with suppress(OSError, ValueError):
+        _known.update(json.loads(store.read_bytes()))
+
+
+def remember(store: Path) -> None:
+    if _unsaved:
+        _unsaved.clear()
+        write_text(store, json.dumps(_known))
+
+
+def _digests(names: list[str]) -> list[str]:
+    parts = [names[n : n + _FILES_A_THREAD] for n in range(0, len(names), _FILES_A_THREAD)]
+    with ThreadPoolExecutor(4) as pool:
+        return [one for part in pool.map(lambda p: list(map(_digest, p)), parts) for one in part]
+
+
+def _digest(name: str) -> str:
+    def read() -> str:
+        with open(name, "rb") as stream:  # noqa: PTH123
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+    try:
+        return remembered(name, "content", read)
+    except OSError as error:
+        raise MutamorphError(f"{name}: {error.strerror}. Restore it, or unlist it.") from None
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__pycache__"

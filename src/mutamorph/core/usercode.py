@@ -1,17 +1,33 @@
 """Loads the Python objects that a config names as `FILE.py:NAME` or `module:NAME`."""
 
 import sys
+import sysconfig
+import time
 import traceback
-from functools import cache, reduce
-from importlib import import_module
+from functools import reduce
+from importlib import import_module, invalidate_caches
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    SourceFileLoader,
+)
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, Self
 
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.seeding import derive_seed
 from mutamorph.core.settings import CodeRef
+
+_NOT_USERS = ("<", f"{Path(__file__).parents[1]}/", f"{sysconfig.get_path('stdlib')}/")
+_TICK = 0.02
+_folders: list[str] = []
+"""Those that users' code was loaded from."""
+_callers: set[str] = set()
+"""The modules that the caller had imported before."""
+_looked: list[float] = []
 
 
 class InMemory(CodeRef):
@@ -44,38 +60,97 @@ def load_object(reference: str) -> Any:
 
 def load_module(home: str) -> ModuleType:
     try:
-        if home.endswith(".py"):
-            return _run_file(Path(home).resolve(), Path(home).stat().st_mtime_ns)
-        _allow_imports_from(Path.cwd())
-        return import_module(home)
+        path = Path(home).resolve()
+        _import_from([path.parent, Path.cwd()] if home.endswith(".py") else [Path.cwd()])
+        return _run_file(path) if home.endswith(".py") else import_module(home)
     except Exception as error:
         raise MutamorphError(f"{home} could not be imported: {describe(error)}") from error
 
 
 def describe(error: BaseException) -> str:
     """One line on an exception from users' code, with the last place in that code."""
-    ours = str(Path(__file__).parent)
     places = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((ours, "<", sys.prefix, sys.base_prefix))
+        if is_users(frame.filename)
     ]
     text = " ".join(str(error).split())[:300]
     return f"{type(error).__name__}: {text}{places[-1] if places else ''}"
 
 
-@cache
-def _run_file(path: Path, _edited: int) -> ModuleType:
-    spec = spec_from_file_location(f"{path.stem}_{derive_seed(str(path)):x}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    _allow_imports_from(Path.cwd())
-    _allow_imports_from(path.parent)
-    # Cached bytecode is keyed by whole seconds and size, so it can hide a quick edit.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
+def is_users(file: str) -> bool:
+    """Whether a file belongs neither to Python, nor to an installed package, nor to mutamorph."""
+    return not (file.startswith(_NOT_USERS) or "/site-packages" in file or "/dist-packages" in file)
 
 
-def _allow_imports_from(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+def users_modules() -> dict[str, str]:
+    """The file of each such module that has been imported."""
+    # `getattr` would wake the lazy modules of other packages.
+    modules = [item for item in list(sys.modules.items()) if issubclass(type(item[1]), ModuleType)]
+    files = {name: object.__getattribute__(m, "__dict__").get("__file__") for name, m in modules}
+    return {
+        name: file
+        for name, file in files.items()
+        if isinstance(file, str) and file.startswith("/") and is_users(file) and name[:2] != "__"
+    }
+
+
+class _FromSource(SourceFileLoader):
+    """Cached bytecode is keyed by whole seconds and size, so it can hide an edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def _run_file(path: Path) -> ModuleType:
+    name = f"{path.stem}_{derive_seed(str(path)):x}"
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, path, loader=_FromSource(name, str(path)))
+        assert spec and spec.loader
+        module = sys.modules[name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _import_from(folders: list[Path]) -> None:
+    """Makes imports find what a new process would, whatever this one has loaded before."""
+    now, modules = time.time(), users_modules()
+    if not _folders:
+        sys.path_hooks.insert(0, _source_finder)
+        _callers.update(modules)
+    for folder in map(str, reversed(folders)):
+        sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+        if folder not in _folders:
+            _folders.append(folder)
+            sys.path_importer_cache.pop(folder, None)
+    own = {name: file for name, file in modules.items() if _is_in_a_folder(file)}
+    wrong = {name for name, file in own.items() if _is_outdated(name, file, folders)}
+    if wrong:
+        # Any module that we imported may hold on to a wrong one.
+        for name in wrong | (own.keys() - _callers):
+            del sys.modules[name]
+        invalidate_caches()
+    _looked[:] = [now]
+
+
+def _is_outdated(name: str, file: str, folders: list[Path]) -> bool:
+    """Whether a module was edited since we last looked, or its name now means another file."""
+    top, path = name.partition(".")[0], Path(file)
+    places = (folder / place for folder in folders for place in (f"{top}/__init__.py", f"{top}.py"))
+    if (meant := next(filter(Path.is_file, places), None)) and name == top and meant != path:
+        return True
+    return not path.exists() or any(path.stat().st_ctime > then - _TICK for then in _looked)
+
+
+def _is_in_a_folder(path: str) -> bool:
+    return is_users(f"{path}/") and any(f"{path}/".startswith(f"{each}/") for each in _folders)
+
+
+def _source_finder(folder: str) -> FileFinder:
+    if not (_is_in_a_folder(folder) and Path(folder).is_dir()):
+        raise ImportError(folder)
+    return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"]))

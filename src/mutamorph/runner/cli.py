@@ -2,16 +2,16 @@
 
 import gc
 import os
+import signal
 import sys
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
-from mutamorph.config.load import LOCAL_CONFIG, read_yaml
+from mutamorph.config.load import LOCAL_CONFIG, local_config, read_yaml
 from mutamorph.core.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE
-from mutamorph.runner.job import ERROR_MARK
-from mutamorph.runner.terminal import Brief
+from mutamorph.runner.terminal import ERROR_MARK, STOPPED_BY
 
 USAGE = f"""usage: mutamorph init | run [TARGET ...] [SNAKEMAKE OPTION ...]
 
@@ -42,11 +42,17 @@ def main() -> None:
                 sys.exit(USAGE.rstrip())
     except MutamorphError as error:
         sys.exit(f"{ERROR_MARK}{error}")
+    except KeyboardInterrupt:
+        STOPPED_BY.append(signal.SIGINT)
+    finally:
+        if STOPPED_BY:
+            print("Stopped. Repeat the command to go on; finished jobs are kept.", file=sys.stderr)
+            sys.exit(128 + STOPPED_BY[0])
 
 
 def init() -> None:
-    if LOCAL_CONFIG.exists():
-        raise MutamorphError(f"{LOCAL_CONFIG} exists already. Edit it, or move it away first.")
+    if existing := local_config():
+        raise MutamorphError(f"{existing} exists already. Edit it, or move it away first.")
     LOCAL_CONFIG.write_bytes((BUNDLE / "config" / "starter.yaml").read_bytes())
     print(f"Wrote {LOCAL_CONFIG}. Point it at your images and model, then type: mutamorph run")
 
@@ -54,21 +60,19 @@ def init() -> None:
 def run(written: list[str]) -> None:
     arguments = snakemake_arguments(written)
     gc.set_threshold(200_000)
-    from snakemake.cli import main as snakemake
-    from snakemake.logging import logger
+    from mutamorph.runner.internals import run_snakemake
 
-    if not {"--verbose", "--dry-run", "--dryrun", "-n"} & set(written):
-        logger.addFilter(Brief())
-    snakemake(arguments)
+    run_snakemake(arguments, not {"--verbose", "--dry-run", "--dryrun", "-n"} & set(written))
 
 
 def snakemake_arguments(written: list[str]) -> list[str]:
     arguments = list(written)
     for position, option in enumerate(written):
         values = list(takewhile(lambda word: not word.startswith("-"), written[position + 1 :]))
-        if option in ("--configfile", "--configfiles"):
+        name, _, joined = option.partition("=")
+        if name in ("--configfile", "--configfiles"):
             # Snakemake would answer a slip in the file with a traceback.
-            for file in values:
+            for file in [joined] if joined else values:
                 read_yaml(Path(file))
         elif option == "--profile" and values:
             bundled = BUNDLE / "workflow" / "profiles" / values[0]

@@ -1,83 +1,89 @@
 """Makes reruns exact. Snakemake sees neither imported modules nor edits inside a folder."""
 
-import ast
 import json
+import mmap
 import re
-from collections.abc import Iterator
-from functools import cache
+import sys
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from mutamorph.config.load import result_of
 from mutamorph.core.settings import named_files
-from mutamorph.core.stamps import stamp
-from mutamorph.runner.bundle import BUNDLE, PACKAGE
+from mutamorph.core.stamps import digest, remembered
+from mutamorph.runner.code import behaviour, script_files, users_files
+
+SUBJECTS: set[str] = set()
+"""A file among their results is an input of the jobs that name it, and is compared as one."""
+# How an ONNX file names each file of external weights: a key, and a value with its length.
+_EXTERNAL_DATA = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
 
 
 def fingerprinted(script: str, values: dict[str, Any]) -> dict[str, Any]:
     """A rule's one param: `values` as plain data, and digests of its code and the files named."""
-    imported = _with_imports(BUNDLE / "scripts" / f"{script}.py", (PACKAGE.parent,), "mutamorph")
-    # How a job is launched and logged does not change its result.
-    code = tuple(path for path in imported if path.parent != PACKAGE / "runner")
-    if PACKAGE / "stages" / "table.py" in code:
-        # The table imports any stage by name, and the page reads its templates.
-        code += tuple(sorted(PACKAGE.glob("report/templates/*")))
-        for part in sorted(PACKAGE.glob("stages/*/section.py")):
-            code += _with_imports(part, (PACKAGE.parent,), "mutamorph")
-    plain = json.loads(json.dumps(to_jsonable_python(values), sort_keys=True))
-    files = [_named_digest(path) for _, path in named_files(values)]
-    return {**plain, "_code": _content_digest(code), "_files": files}
+    named = [(key, path) for key, path in named_files(values) if not result_of(path, SUBJECTS)]
+    files = {key: [str(path), _named_digest(path)] for key, path in sorted(named)}
+    return {**plain(values), "_script": script, "_code": _script_digest(script), "_files": files}
+
+
+def plain(values: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(to_jsonable_python(values), sort_keys=True))
+
+
+def named_results(values: dict[str, Any]) -> list[str]:
+    return [file for _, path in named_files(values) if (file := result_of(path, SUBJECTS))]
+
+
+def settings_digest(settings: dict[str, Any]) -> str:
+    return sha256(json.dumps(settings).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str | None:
+    """Of code by what it does, and of anything else by its content."""
+    return behaviour([path]) if path.suffix == ".py" and path.is_file() else digest(path)
 
 
 @cache
-def _named_digest(path: Path) -> str:
+def version(package: str) -> str:
+    """Of all that is installed under an importable name, but not of the build: 2.9, not 2.9+cpu."""
+    listed = (folder for folder, names in _installed() if package in names)
+    return " ".join(sorted({folder.stem.partition("+")[0].lower() for folder in listed}))
+
+
+@cache
+def _installed() -> list[tuple[Path, list[str]]]:
+    """`importlib.metadata.packages_distributions` takes a second."""
+
+    def names(record: Path) -> list[str]:
+        found = re.findall(rb"\n(\w+)[/.]", b"\n" + record.read_bytes())
+        return sorted(name.decode() for name in set(found))
+
+    records = (file for folder in sys.path for file in Path(folder).glob("*.dist-info/RECORD"))
+    return [(file.parent, remembered(file, "names", partial(names, file))) for file in records]
+
+
+@cache
+def _script_digest(script: str) -> str:
+    return behaviour(script_files(script))
+
+
+@cache
+def _named_digest(path: Path) -> str | None:
     if path.suffix == ".py":
-        return _content_digest(_with_imports(path, (path.parent, Path()), ""))
-    if path.is_dir():
-        return stamp(sorted(file for file in path.rglob("*") if file.is_file()))
-    return _content_digest((path,)) if path.stat().st_size < 2**20 else stamp([path])
+        return behaviour(users_files(path))
+    if path.suffix.lower() == ".onnx" and path.stat().st_size:
+        names = remembered(path, "external", lambda: _external_data(path))
+        return " ".join(str(digest(file)) for file in [path, *map(path.parent.joinpath, names)])
+    return digest(path)
 
 
-@cache
-def _content_digest(paths: tuple[Path, ...]) -> str:
-    return sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-@cache
-def _with_imports(start: Path, roots: tuple[Path, ...], prefix: str) -> tuple[Path, ...]:
-    """`start` and the files under `roots` that it imports, directly or not."""
-    found = [start]
-    for path in found:
-        found += [file for file in _imported_files(path, roots, prefix) if file not in found]
-    return tuple(found)
-
-
-@cache
-def _imported_files(path: Path, roots: tuple[Path, ...], prefix: str) -> list[Path]:
-    files = []
-    for level, name in _imports(path):
-        if not name.startswith(prefix):
-            continue
-        for folder in [path.resolve().parents[level - 1]] if level else roots:
-            for part in filter(None, name.split(".")):
-                files += [folder / f"{part}.py", folder / part / "__init__.py"]
-                folder = folder / part
-    return [file.resolve() for file in dict.fromkeys(files) if file.is_file()]
-
-
-def _imports(path: Path) -> Iterator[tuple[int, str]]:
-    text = path.read_bytes()
-    yield from ((0, name.decode()) for name in re.findall(rb'"(mutamorph[\w.]+):\w+"', text))
-    try:
-        statements: list[Any] = list(ast.parse(text).body)
-    except SyntaxError:
-        return  # The job that imports the file reports it.
-    for node in statements:
-        if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((node.level, f"{node.module or ''}.{alias.name}") for alias in node.names)
-        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
-            statements += getattr(node, block, [])
+def _external_data(path: Path) -> list[str]:
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        names = set()
+        for end, length in [(found.end(), found[1]) for found in _EXTERNAL_DATA.finditer(data)]:
+            size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(length))
+            names.add(data[end : end + size].decode(errors="replace"))
+    return sorted(names)

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from mutamorph.core.errors import MutamorphError
-from mutamorph.runner.cards import claim_card
+from mutamorph.runner.cards import claim_card, hide_cards
+from mutamorph.runner.terminal import ERROR_MARK
+from mutamorph.runner.usage import Usage
 from mutamorph.runner.workdir import end_with_the_run
 
-ERROR_MARK = "mutamorph: error: "
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -35,11 +36,17 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     end_with_the_run()
     if getattr(snakemake.resources, "gpu", 0):
         claim_card()
+    elif "torch" in sys.modules:
+        hide_cards()  # Or it would take a card that the scheduler has given to another job.
     if "torch" in sys.modules:
         _keep_freed_memory()
     gc.freeze()
+    results = [path for path in snakemake.output if path.startswith("results/")]
     try:
+        usage = Usage(results) if results else None
         yield snakemake.params.settings
+        if usage:
+            usage.close()
     except Exception as error:
         logger.info(traceback.format_exc())
         # The run prints this last, from the log, wherever the job ran.

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from mutamorph.core.errors import MutamorphError
-from mutamorph.runner.fingerprint import fingerprinted
-from mutamorph.runner.job import ERROR_MARK
+from mutamorph.runner.fingerprint import fingerprinted, plain
+from mutamorph.runner.terminal import ERROR_MARK
 
-_OWNERS = ("subject", "program", "simulation")
+OWNERS = ("subject", "program", "simulation")
 
 
 def of(method: Callable[..., Any]) -> Callable[[Any], Any]:
@@ -18,7 +18,7 @@ def of(method: Callable[..., Any]) -> Callable[[Any], Any]:
     wanted = inspect.signature(method).parameters
 
     def call(wildcards: Any) -> Any:
-        known = {"name" if key in _OWNERS else key: value for key, value in wildcards.items()}
+        known = {"name" if key in OWNERS else key: value for key, value in wildcards.items()}
         try:
             return method(**{key: known[key] for key in wanted if key in known})
         except MutamorphError as error:
@@ -27,12 +27,23 @@ def of(method: Callable[..., Any]) -> Callable[[Any], Any]:
     return call
 
 
-def settings(
-    script: str, method: Callable[..., dict[str, Any]] | None = None
-) -> Callable[[Any], Any]:
+class RuleSettings:
+    def __init__(self, script: str, method: Callable[..., dict[str, Any]] | None) -> None:
+        self.script, self.values = script, of(method or (lambda: {}))
+
+    def __call__(self, wildcards: Any) -> dict[str, Any]:
+        return fingerprinted(self.script, self.values(wildcards))
+
+
+def settings(script: str, method: Callable[..., dict[str, Any]] | None = None) -> RuleSettings:
     """A rule's one param: what its script reads, with digests of its code and the files named."""
-    values = of(method or (lambda: {}))
-    return lambda wildcards: fingerprinted(script, values(wildcards))
+    return RuleSettings(script, method)
+
+
+def plain_settings(method: Callable[..., dict[str, Any]]) -> Callable[[Any], Any]:
+    """For a rule without outputs, which runs every time and so needs no digests."""
+    values = of(method)
+    return lambda wildcards: plain(values(wildcards))
 
 
 def growing(amount: float | Callable[..., float]) -> Callable[[Any, int], int]:

@@ -3,16 +3,21 @@
 import fcntl
 import os
 import shutil
+import signal
 import socket
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.runner.terminal import STOPPED_BY
 
 _STATE = Path(".snakemake")
 _LOCK = _STATE / "mutamorph.lock"
 _HOST = "MUTAMORPH_RUN_HOST"
-_RECORDS = Path("results/.provenance")
+RECORDS = Path("results/.provenance")
+DIGESTS = RECORDS / "digests.json"
+LOCKS = _STATE / "mutamorph-locks"
 
 
 def enter() -> None:
@@ -26,21 +31,31 @@ def enter() -> None:
         ) from None
     except OSError:
         return  # A file system without locks cannot prove a run dead, so Snakemake's lock stays.
-    shutil.rmtree(_STATE / "locks", ignore_errors=True)
+    shutil.rmtree(LOCKS, ignore_errors=True)
     os.environ[_HOST] = socket.gethostname()
 
 
-def keep_records_with_results() -> None:
-    """Without its records Snakemake takes any old result for current, so they travel together."""
-    for name in ("metadata", "incomplete"):
-        link, records = _STATE / name, _RECORDS / name
-        records.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            _STATE.mkdir(exist_ok=True)
-            if link.exists():
-                shutil.copytree(link, records, dirs_exist_ok=True)
-                shutil.rmtree(link)
-            link.symlink_to(".." / records)
+def drop_old_links() -> None:
+    """Version 0.1 pointed Snakemake's own folders at our records."""
+    for link in (_STATE / "metadata", _STATE / "incomplete"):
+        if link.is_symlink() and link.readlink() == ".." / RECORDS / link.name:
+            link.unlink()
+
+
+def stop_on_signals() -> None:
+    """Snakemake would wait for the running jobs, and so for ever for a model that hangs."""
+
+    def stop(number: int, _frame: object) -> None:
+        import psutil
+
+        STOPPED_BY.append(number)
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+        raise KeyboardInterrupt  # Snakemake then cancels its cluster jobs.
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
 
 
 def end_with_the_run() -> None:

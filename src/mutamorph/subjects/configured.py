@@ -1,10 +1,14 @@
 """A subject that a config describes."""
 
+from functools import cached_property
+
 from mutamorph.core.dataset import Dataset
+from mutamorph.core.listeners import announce
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.classes import listed_classes
 from mutamorph.data.settings import Split
 from mutamorph.data.splits import read_split
+from mutamorph.models.model import Model
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
 from mutamorph.subjects.columns import check_columns, trained_columns
@@ -34,7 +38,16 @@ class ConfiguredSubject(Subject):
         weights = self.spec.model.weights or self.spec.trained
         if self.modality == "table" and (saved := trained_columns(weights)):
             check_columns(saved, self.inputs("test").columns, str(weights))
-        return load_network(self.spec.model, self.modality, weights, lambda: self.blueprint)
+        built = load_network(self.spec.model, self.modality, weights, lambda: self.blueprint)
+        announce(self, "weights", built.network)
+        return built
+
+    @cached_property
+    def model(self) -> Model:
+        model = super().model
+        announce(self, "answers", model)
+        return model
 
     def build(self) -> Built:
+        announce(self, "start", None)
         return build_network(self.spec.model, self.modality, self.blueprint)
