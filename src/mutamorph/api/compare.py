@@ -80,7 +80,7 @@ def compare(
     images: Any,
     labels: Any = None,
     *,
-    task: str = "classification",
+    task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
     baseline_preprocess: Any = None,

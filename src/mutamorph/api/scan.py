@@ -84,7 +84,7 @@ def scan(
     images: Any,
     labels: Any = None,
     *,
-    task: str = "classification",
+    task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
     relations: Sequence[Any] | None = None,

@@ -1,6 +1,7 @@
 """A subject from the arguments of a Python call."""
 
 import copy
+import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,11 +27,13 @@ from mutamorph.data.settings import Split
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
 from mutamorph.models.settings import ModelConfig
+from mutamorph.models.torch_private import tree_map
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.subject import Subject
 
 Network = nn.Module | Callable[[Tensor], Any] | str | Mapping[str, Any]
-"""A module, a function of a float NCHW tensor, a `source`, or a config's whole `model`."""
+"""A module, a function of a float NCHW tensor on the CPU, a `source`, or a config's whole `model`,
+whose `source` may also be a module or a function."""
 
 
 class GivenSubject(Subject):
@@ -41,7 +44,7 @@ class GivenSubject(Subject):
         model: Any,
         splits: Mapping[Split, tuple[Any, Any]],
         *,
-        task: str = "classification",
+        task: str | None = None,
         classes: Sequence[str] | None = None,
         preprocess: Any = None,
         max_side: int | None = 512,
@@ -50,6 +53,7 @@ class GivenSubject(Subject):
         seed: int = 0,
         is_factory: bool = False,
     ) -> None:
+        is_task_written, task = task is not None, task or "classification"
         if task not in TASKS:
             raise MutamorphError(f"task: '{task}' is unknown. {suggest(task, TASKS)}")
         self._is_factory = is_factory
@@ -73,8 +77,9 @@ class GivenSubject(Subject):
             modality=test.data.modality,
             capabilities=capabilities,
             preprocessing=preprocessing_from(test.transform if preprocess is None else preprocess),
-            outputs=self.config.outputs if self.config else "auto",
             is_trained_here=is_factory,
+            outputs=self._settings.outputs,
+            is_task_written=is_task_written,
             listed=None if classes is None else ClassList(list(map(str, classes)), "`classes`"),
         )
 
@@ -84,7 +89,7 @@ class GivenSubject(Subject):
         for cached in ("model", "classes"):
             vars(other).pop(cached, None)
         other.capabilities = other._take(model)
-        other.outputs = other.config.outputs if other.config else "auto"
+        other.outputs = other._settings.outputs
         source = self.config.source if self.config else None
         if preprocess is not None or (other.config and other.config.is_another_hub_than(source)):
             other.preprocessing = preprocessing_from(preprocess)
@@ -97,11 +102,17 @@ class GivenSubject(Subject):
             self._given[split] = given._replace(data=data)
 
     def _take(self, model: Any) -> frozenset[Capability]:
-        self._network = model
+        written = dict(model) if isinstance(model, Mapping) else {"source": model}
+        model = written.get("source")
+        self._network: Any = model
         self.config: ModelConfig | None = None
-        if isinstance(model, str | Mapping):
-            self.config = parse(ModelConfig, {"source": model} if isinstance(model, str) else model)
+        if model is None or isinstance(model, str | os.PathLike):
+            paths = {k: os.fspath(v) for k, v in written.items() if isinstance(v, os.PathLike)}
+            self.config = self._settings = parse(ModelConfig, written | paths)
             return self.config.capabilities
+        self._settings = parse(ModelConfig, written | {"source": "memory:model"})
+        for key in sorted(written.keys() - {"source", "output", "outputs"}):
+            raise MutamorphError(f"model: `{key}` needs a `source` that is text. Remove it.")
         if not callable(model):
             raise MutamorphError(
                 f"model: a {type(model).__name__} cannot be called. Give a module."
@@ -126,14 +137,17 @@ class GivenSubject(Subject):
         if self.config:
             weights = self.config.weights
             return load_network(self.config, self.modality, weights, lambda: self.blueprint)
-        return self.build() if self._is_factory else Built(self._network)
+        return self.build() if self._is_factory else self._built(self._network)
 
     def build(self) -> Built:
         if self.config:
             return build_network(self.config, self.modality, self.blueprint)
         if not self._is_factory or not isinstance(network := self._network(), nn.Module):
             raise MutamorphError("Training needs a function that returns a new torch.nn.Module.")
-        return Built(network)
+        return self._built(network)
+
+    def _built(self, network: nn.Module) -> Built:
+        return Built(network, output=self._settings.output)
 
     @cached_property
     def classes(self) -> list[str] | None:
@@ -169,5 +183,12 @@ class _Function(nn.Module):
         self.function = function
 
     def forward(self, inputs: Tensor) -> Any:
-        outputs = self.function(inputs)
-        return outputs if isinstance(outputs, Mapping | tuple) else torch.as_tensor(outputs)
+        # A function may call NumPy, and we cannot move what it holds to a GPU.
+        outputs = self.function(inputs.cpu() if isinstance(inputs, Tensor) else inputs)
+        if isinstance(outputs, list) and not all(getattr(one, "ndim", 0) > 1 for one in outputs):
+            return torch.stack(list(map(torch.as_tensor, outputs)))
+        return tree_map(lambda one: torch.tensor(one) if _is_numeric(one) else one, outputs)
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"

@@ -42,7 +42,8 @@ def rows_per_batch(batch: Batch, weight: int = 1) -> int:
     """As many rows as suit the device: a CPU's cache, or enough to keep a GPU busy."""
     values = weight * prod(batch.shape[1:]) if isinstance(batch, torch.Tensor) else _TEXT_VALUES
     if device().type == "cuda":
-        return max(1, min(2**16, 2**26 // max(1, values)))
+        # Some kernels give each row, or each of its channels, one of a grid's 65,535 blocks.
+        return max(1, min(2**14, 2**26 // max(1, values)))
     return max(1, min(2048, 2**18 // max(1, values)))
 
 

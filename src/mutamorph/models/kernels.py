@@ -1,7 +1,7 @@
-"""Faster float32 kernels for inference on a CPU, swapped in without touching the network."""
+"""Which float32 kernels a network runs on: exact ones, and on a CPU faster ones for inference."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
@@ -10,8 +10,29 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from mutamorph.data.batches import device
+from mutamorph.models.torch_private import is_under_vmap, onednn_linear
 
 _WORTHWHILE_PRODUCTS = 2**22
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Users' code may allow TF32 or bfloat16 at any time. Their rounding would show as failures."""
+    backends: Any = torch.backends
+    switches = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    if device().type == "cuda":
+        switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    with ExitStack() as restore:
+        # torch has an older switch for products, and refuses to read it once the two disagree.
+        with suppress(RuntimeError):
+            if (level := torch.get_float32_matmul_precision()) != "highest":
+                restore.callback(torch.set_float32_matmul_precision, level)
+                torch.set_float32_matmul_precision("highest")
+        for switch in switches:
+            if (precision := switch.fp32_precision) in ("tf32", "bf16"):
+                restore.callback(setattr, switch, "fp32_precision", precision)
+                switch.fp32_precision = "ieee"
+        yield
 
 
 def fast_kernels() -> AbstractContextManager[Any]:
@@ -30,8 +51,8 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """oneDNN uses the widest vectors on any CPU; MKL, the default, only on Intel's."""
     is_plain = input.dtype == weight.dtype == torch.float32 and weight.ndim == 2
     is_large = input.numel() * len(weight) >= _WORTHWHILE_PRODUCTS and len(input) >= 16
-    if is_plain and is_large and not torch._C._are_functorch_transforms_active():
-        return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+    if is_plain and is_large and not is_under_vmap():
+        return onednn_linear(input, weight, bias)
     return functional.linear(input, weight, bias)
 
 

@@ -1,7 +1,8 @@
 """A network with all that it takes to run it on raw inputs."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,9 +17,18 @@ from mutamorph.core.tasks.base import Task
 from mutamorph.core.usercode import describe
 from mutamorph.data.batches import device, in_id_order, read_batches
 from mutamorph.models.inference import infer
-from mutamorph.models.kernels import fast_kernels
+from mutamorph.models.kernels import exact_float32, fast_kernels
+from mutamorph.models.outputs import Output, as_rows
 from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
+
+_ABOUT_SHAPES = re.compile(r"size|shape|dimension|channel|height|width|guard", re.IGNORECASE)
+_SHAPE_REMEDIES = {
+    "image": " If it takes another size or number of channels, set preprocess.resize, crop or "
+    "channels.",
+    "table": " If it takes other columns, list them in data.columns.",
+}
+_NAN_CAUSES = {"table": "If that row has an empty cell, fill it, or let the model fill it."}
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,11 @@ class Model:
     width: int = 0
     """Scores an input."""
     capabilities: frozenset[Capability] = frozenset(CAPABILITIES)
+    dtype: torch.dtype = torch.float32
+    """Of the floats that the network takes."""
+    output: Output = None
+    """Which of several outputs holds the scores."""
+    has_one_output: bool = False
 
     def with_network(self, network: nn.Module) -> Self:
         """Another instance or a mutant of this model."""
@@ -45,10 +60,10 @@ class Model:
 
     def prepare(self, batch: Batch) -> Any:
         """What the network takes. Images may also be floats in [0, 1], which keep gradients."""
-        if self.modality == "image":
+        if isinstance(batch, Tensor) and batch.ndim == 4:
             return preprocess(batch, self.preprocessing)
-        if self.modality == "table":
-            return batch.float()
+        if isinstance(batch, Tensor):
+            return batch.to(torch.promote_types(self.dtype, torch.float32))
         tokenize: Any = getattr(self.network, "tokenize", None)
         return tokenize(list(batch)).to(device()) if tokenize else batch
 
@@ -58,20 +73,25 @@ class Model:
 
     def outputs(self, prepared: Any) -> Tensor:
         """What the network returns, as one row an input."""
+        return as_rows(self.call(prepared), self.output, len(prepared)).to(device())
+
+    def call(self, prepared: Any) -> Any:
+        """What the network returns, as it is."""
         inputs = prepared if isinstance(prepared, Tensor) else list(prepared)
-        if self.channels_last:
-            inputs = prepared.to(memory_format=torch.channels_last)
+        if isinstance(inputs, Tensor) and inputs.is_floating_point():
+            inputs = inputs.to(self.dtype)
+        if isinstance(inputs, Tensor) and self.channels_last:
+            inputs = inputs.to(memory_format=torch.channels_last)
         try:
-            with fast_kernels():
-                outputs = self.network(inputs)
+            with exact_float32(), fast_kernels():
+                return self.network(inputs)
         except (MutamorphError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             raise MutamorphError(
-                f"The model failed on inputs of shape {tuple(prepared.shape)}. {describe(error)}. "
-                "Check `preprocess` (resize, crop, channels) against what it was trained on."
+                f"The model failed on inputs of shape {tuple(prepared.shape)}. "
+                f"{describe(error).rstrip('.')}.{self._remedy(error)}"
             ) from error
-        return _as_rows(outputs, len(prepared))
 
     def as_scores(self, outputs: Tensor) -> Tensor:
         return self.task.as_scores(outputs, self.gives_probabilities)
@@ -85,13 +105,13 @@ class Model:
                 for row in (~(outputs.isfinite() | allowed)).any(1).nonzero()[:1]:
                     raise MutamorphError(
                         f"The model returned NaN or infinity for {name_of(ids[int(row)])}. "
-                        "Check its weights, `preprocess` and that input."
+                        + self._cause_of_nan(outputs)
                     )
             scores = self.as_scores(outputs)
             if self.width not in (0, scores.shape[1]):
                 raise MutamorphError(
                     f"The model returned {scores.shape[1]} outputs for {name_of(ids[0])} and "
-                    f"{self.width} for others. Set preprocess.resize and crop to one size."
+                    f"{self.width} for others. Give it inputs of one size, or pool its outputs."
                 )
             yield ids, scores
 
@@ -104,60 +124,26 @@ class Model:
 
     def embed(self, prepared: Any) -> tuple[Tensor, Tensor]:
         """The scores and the last hidden layer: what enters the last dense layer to run."""
-        with _last_dense_input(self.network) as seen:
+        with last_dense_input(self.network) as seen:
             scores = self.scores(prepared)
         fits = seen and len(seen[0]) == len(scores)
         return scores, seen[0].flatten(1).float() if fits else scores
 
-    def probed(self, sample: Batch, outputs: str = "auto") -> Self:
-        """Finds out, on a few inputs, what the network returns and which layout it accepts."""
-        with torch.no_grad():
-            prepared = self.prepare(sample)
-            model, answers = self, self.outputs(prepared)
-            if getattr(prepared, "ndim", 0) == 4:
-                # A network that calls `view` on its feature maps refuses this faster layout.
-                with suppress(MutamorphError):
-                    candidate = replace(self, channels_last=True)
-                    if torch.allclose(candidate.outputs(prepared), answers, 1e-3, 1e-4):
-                        model = candidate
-            is_probability = outputs == "probabilities" or (
-                outputs == "auto" and model._returns_probabilities(prepared, answers)
-            )
-        model = replace(model, gives_probabilities=is_probability)
-        return replace(model, width=model.as_scores(answers).shape[1])
+    def _cause_of_nan(self, outputs: Tensor) -> str:
+        if not all(values.isfinite().all() for values in self.network.parameters()):
+            return "Its weights hold such values, as after a training run that diverged."
+        if self.dtype == torch.float16 and outputs.isinf().any():
+            return "It runs in float16, which overflows at 65,504. Test it in another type."
+        return _NAN_CAUSES.get(self.modality, "Run it on that input to see which step fails.")
 
-    def _returns_probabilities(self, prepared: Any, answers: Tensor) -> bool:
-        if not self.task.has_classes or answers.min() < 0 or answers.max() > 1:
-            return False
-        if self.task.is_exclusive and answers.shape[1] > 1:
-            return bool((answers.sum(1) - 1).abs().max() < 1e-3)
-        if isinstance(prepared, Tensor) and prepared.is_floating_point():
-            # A few logits may lie in [0, 1] by chance, but not on extreme inputs.
-            answers = torch.cat([self.outputs(prepared * gain + gain) for gain in (-100, 100)])
-        return not ((answers < 0) | (answers > 1)).any()
-
-
-def _as_rows(outputs: Any, count: int) -> Tensor:
-    if isinstance(outputs, Mapping) and outputs:
-        outputs = outputs.get("logits", next(iter(outputs.values())))
-    if isinstance(outputs, tuple | list) and outputs:
-        outputs = outputs[0]
-    if not isinstance(outputs, Tensor):
-        raise MutamorphError(f"The model returned a {type(outputs).__name__}. Return a tensor.")
-    if count == 1 and outputs.ndim < 2:
-        outputs = outputs.reshape(1, -1)  # `squeeze()` also removes a batch of one.
-    if outputs.shape[:1] != (count,) or sum(size > 1 for size in outputs.shape[1:]) > 1:
-        raise MutamorphError(
-            f"The model returned shape {tuple(outputs.shape)} for {count} inputs. Return one row "
-            f"of scores an input: ({count}, outputs)."
-        )
-    if not outputs.is_floating_point():
-        raise MutamorphError(f"The model returned {outputs.dtype}. Return scores, not classes.")
-    return outputs.reshape(count, -1).float()
+    def _remedy(self, error: Exception) -> str:
+        if isinstance(error, TypeError) and "argument" in str(error):
+            return " It is called with one batch and nothing else, so wrap it if it needs more."
+        return _SHAPE_REMEDIES.get(self.modality, "") if _ABOUT_SHAPES.search(str(error)) else ""
 
 
 @contextmanager
-def _last_dense_input(network: nn.Module) -> Iterator[list[Tensor]]:
+def last_dense_input(network: nn.Module) -> Iterator[list[Tensor]]:
     seen: list[Tensor] = []
 
     def remember(_layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:

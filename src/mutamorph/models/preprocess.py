@@ -1,5 +1,7 @@
 """From pixels to what a model takes. Sources and follow-ups go through the same arithmetic."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -29,9 +31,9 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
         return _each(images.expand(-1, config.channels or -1, -1, -1), config.function)
     values, white = images.float(), 1 if images.is_floating_point() else 255
     if config.resize:
-        values = _resize(values, config).clamp(0, white)
+        values = _resize(values, config, white).clamp(0, white)
     if config.crop:
-        values = _centre_crop(values, config.crop)
+        values = _centre_crop(values, config.crop, config.halve)
     values = (values / white).expand(-1, config.channels or -1, -1, -1)
     if config.mean:
         values = values - _per_channel(config.mean, values, "mean")
@@ -54,25 +56,32 @@ def _each(images: Tensor, function: str) -> Tensor:
     return torch.stack(results).to(images.device)
 
 
-def _resize(values: Tensor, config: PreprocessConfig) -> Tensor:
-    size, sides = config.resize, values.shape[2:]
+def _resize(values: Tensor, config: PreprocessConfig, white: int) -> Tensor:
+    sides = values.shape[2], values.shape[3]
+    size = config.resize or sides
     if isinstance(size, int):
         size = (size * sides[0] // min(sides), size * sides[1] // min(sides))
     if size == sides:
         return values
     if config.interpolation == "nearest":
         return functional.interpolate(values, size, mode="nearest-exact")
+    if config.interpolation == "bicubic":
+        # Pillow changes the width first, and clips what overshoots before it changes the height.
+        values = functional.interpolate(values, (sides[0], size[1]), mode="bicubic", antialias=True)
+        values = values.clamp(0, white)
     return functional.interpolate(
         values, size, mode=config.interpolation or "bilinear", antialias=True
     )
 
 
-def _centre_crop(values: Tensor, size: int | tuple[int, int]) -> Tensor:
+def _centre_crop(
+    values: Tensor, size: int | tuple[int, int], halve: Callable[[int], int]
+) -> Tensor:
     height, width = (size, size) if isinstance(size, int) else size
     tall, wide = max(0, height - values.shape[2]), max(0, width - values.shape[3])
     if tall or wide:
         values = functional.pad(values, (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2))
-    top, left = round((values.shape[2] - height) / 2), round((values.shape[3] - width) / 2)
+    top, left = halve(values.shape[2] - height), halve(values.shape[3] - width)
     return values[:, :, top : top + height, left : left + width]
 
 

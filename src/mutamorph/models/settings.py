@@ -8,17 +8,16 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 
 from mutamorph.core.errors import suggest
-from mutamorph.core.predictor import CAPABILITIES, Capability
+from mutamorph.core.predictor import Capability
 from mutamorph.core.settings import CodeRef, Settings, UserFile
-
-HUBS = ("torchvision", "timm", "hf", "builtin")
-BUILTINS = ("small_cnn", "lenet5", "deepcrime_cnn", "head", "text_bag", "text_lstm", "table_mlp")
+from mutamorph.models.kinds import BUILTINS, SOURCES
 
 
 def _as_list(value: Any) -> Any:
@@ -30,20 +29,20 @@ class ModelSource(UserFile):
 
     @property
     def kind(self) -> str:
-        prefix = self.partition(":")[0]
-        if prefix in HUBS:
-            return prefix
-        return {".pt2": "export", ".onnx": "onnx"}.get(Path(self).suffix.lower(), "factory")
+        """Its row in `SOURCES`."""
+        named = (name for name, kind in SOURCES.items() if self.partition(":")[0] == kind.prefix)
+        files = (name for name, kind in SOURCES.items() if Path(self).suffix.lower() == kind.suffix)
+        return next(named, None) or next(files, "factory")
 
     @property
     def name(self) -> str:
-        return self.partition(":")[2] if self.kind in HUBS else str(self)
+        return self.partition(":")[2] if SOURCES[self.kind].prefix else str(self)
 
     def path(self) -> Path | None:
-        if self.kind in HUBS:
+        if SOURCES[self.kind].prefix:
             is_local = self.kind == "hf" and Path(self.name).is_dir()
             return Path(self.name) if is_local else None
-        return CodeRef(self).path() if self.kind == "factory" else Path(self)
+        return Path(self) if SOURCES[self.kind].suffix else CodeRef(self).path()
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -65,23 +64,27 @@ class ModelConfig(Settings):
     `.pt2` or `.onnx` file."""
     weights: UserFile | None = None
     """A safetensors file or a saved state dict."""
+    weights_key: str | None = Field(default=None, min_length=1)
+    """Where `weights` holds several sets, such as plain and EMA ones: the key or prefix of one."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for the factory or the hub's constructor."""
     pretrained: bool = True
     """`false` starts a hub's network from random weights, for `training`."""
     backbone: ModelSource | None = None
     """`builtin:head`: the pretrained network whose frozen features the head learns from."""
+    output: NonNegativeInt | str | None = None
+    """Where the model returns several things: the position, from 0, or the name of its scores."""
     outputs: Literal["auto", "logits", "probabilities"] = "auto"
     """What a classifier returns. `auto` finds out by probing it."""
 
     @property
     def capabilities(self) -> frozenset[Capability]:
-        """Known before the model is built. An exported file only predicts."""
-        return frozenset(["scores"] if self.source.kind in ("onnx", "export") else CAPABILITIES)
+        """Known before the model is built."""
+        return SOURCES[self.source.kind].capabilities
 
     def is_another_hub_than(self, source: ModelSource | None) -> bool:
         """If so, it brings its own preprocessing, and that of `source` must not replace it."""
-        return self.source.kind in ("torchvision", "timm", "hf") and self.source != source
+        return SOURCES[self.source.kind].is_hub and self.source != source
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -89,6 +92,8 @@ class ModelConfig(Settings):
             raise ValueError("`builtin:head` and `backbone` go together. Give both or neither")
         if self.weights and "training" not in self.capabilities:
             raise ValueError(f"{self.source} holds its own weights. Remove `weights`")
+        if self.weights_key and not self.weights:
+            raise ValueError("`weights_key` picks from `weights`. Add that file, or remove the key")
         return self
 
 
@@ -122,6 +127,11 @@ class PreprocessConfig(Settings):
     def written(self) -> dict[str, Any]:
         return {key: value for key, value in self if value is not None}
 
+    @staticmethod
+    def halve(margin: int) -> int:
+        """What a centre crop leaves before it, as in torchvision."""
+        return round(margin / 2)
+
     def over(self, defaults: "PreprocessConfig") -> "PreprocessConfig":
         own_geometry = {"crop": None} if self.resize else {}
         return defaults.model_copy(update=own_geometry | self.written)
@@ -136,3 +146,11 @@ class PreprocessConfig(Settings):
         if self.function and (others := sorted(self.written.keys() - {"function", "channels"})):
             raise ValueError(f"`function` does all the preprocessing. Remove `{others[0]}`")
         return self
+
+
+class ProcessorSteps(PreprocessConfig):
+    """Those of a Hugging Face processor, which rounds a crop's odd margin down."""
+
+    @staticmethod
+    def halve(margin: int) -> int:
+        return margin // 2

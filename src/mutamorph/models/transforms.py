@@ -21,6 +21,8 @@ from mutamorph.core.usercode import InMemory, describe, load_object
 from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
 
+Call = Callable[[Tensor], Tensor]
+"""From one uint8 CHW image to what the model takes for it."""
 # Pillow rounds to whole grey levels after each of its two passes.
 _MOST_LEVELS, _MEAN_LEVELS = 2.5, 0.6
 _USUAL_VALUES = 30
@@ -94,7 +96,23 @@ def from_function(
     return called(call, count)
 
 
-def called(call: EachImage, channels: int) -> PreprocessConfig:
+def from_processor(
+    own: PreprocessConfig, processor: Call, written: PreprocessConfig, channels: int
+) -> PreprocessConfig:
+    """A hub model's preprocessing, with the keys that the user has `written` over it."""
+    takes = own.channels or channels
+    own = own.model_copy(update={"channels": takes})
+    if agrees(own, processor, takes) or (written.resize and colours_agree(own, processor, takes)):
+        return written.over(own)
+    if keys := sorted(written.written.keys() - {"channels"}):
+        raise MutamorphError(
+            f"preprocess.{keys[0]}: this model's own preprocessing has steps that the keys cannot "
+            "describe, so they cannot change it. Remove the key, or give preprocess.function."
+        )
+    return called(processor, takes)
+
+
+def called(call: Call, channels: int) -> PreprocessConfig:
     return PreprocessConfig.model_validate({"function": InMemory.of(call), "channels": channels})
 
 
@@ -121,7 +139,7 @@ def translated(transform: Any) -> PreprocessConfig | None:
         return None
 
 
-def agrees(steps: PreprocessConfig, call: EachImage, channels: int) -> bool:
+def agrees(steps: PreprocessConfig, call: Call, channels: int) -> bool:
     """On images that shrink, grow, and leave each odd margin around a crop."""
     if steps.resize and steps.interpolation == "nearest":
         return False  # Libraries break its ties differently, and only at some sizes.
@@ -140,7 +158,7 @@ def agrees(steps: PreprocessConfig, call: EachImage, channels: int) -> bool:
     return True
 
 
-def colours_agree(steps: PreprocessConfig, call: EachImage, channels: int) -> bool:
+def colours_agree(steps: PreprocessConfig, call: Call, channels: int) -> bool:
     """Whether the two differ in nothing but their geometry."""
     flat = torch.tensor([220, 120, 20][:channels]).byte().view(-1, 1, 1).expand(-1, 32, 32)
     ours, theirs = preprocess(flat[None], steps)[0], call(flat)
@@ -174,9 +192,9 @@ def _in_its_form(function: Callable[[Any], Any], probe: Tensor) -> EachImage:
                 results[form] = result
     if len(results) == 2:
         return EachImage(function, _floats_or_bytes(*results.values()))
-    for form in (*results, as_pillow, _as_array):
+    for call in (EachImage(function, form) for form in (*results, as_pillow, _as_array)):
         with suppress(MutamorphError):
-            (call := EachImage(function, form))(probe)
+            call(probe)
             return call
     EachImage(function)(probe)
     raise MutamorphError("`preprocess` fails on an image at one call and not at the next. Mend it.")

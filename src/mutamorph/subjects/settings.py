@@ -103,4 +103,6 @@ class SubjectsConfig(Settings):
     def subject_spec(self, name: str, trained: str | None = None) -> SubjectSpec:
         subject = self.subjects[name]
         fields = dict(self.data_spec(name)) | {"data": subject.data, "trained": trained}
+        # A model that is trained here learns the task from its labels.
+        fields["is_task_written"] = "task" in subject.model_fields_set or subject.is_trained_here
         return SubjectSpec(**fields, model=subject.model, preprocess=subject.preprocess)

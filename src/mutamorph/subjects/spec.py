@@ -13,3 +13,5 @@ class SubjectSpec(DataSpec):
     preprocess: PreprocessConfig = Field(default_factory=PreprocessConfig)
     trained: str | None = None
     """The weights that the workflow trained."""
+    is_task_written: bool = True
+    """If not, `task` is only the default."""

@@ -21,12 +21,14 @@ from mutamorph.data.classes import (
     training_classes,
     with_output_labels,
 )
+from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
 from mutamorph.models.model import Model
 from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import for_cropped, preprocess
+from mutamorph.models.probing import probed
 from mutamorph.models.settings import PreprocessConfig
-from mutamorph.models.transforms import from_function
+from mutamorph.models.transforms import from_function, from_processor
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,6 +45,8 @@ class Subject(ABC):
     listed: ClassList | None = None
     """The user's own names for the outputs."""
     is_trained_here: bool = False
+    is_task_written: bool = True
+    """If not, `task` is only the default."""
     _inputs: dict[Split, Dataset] = field(default_factory=dict, init=False, repr=False)
 
     @abstractmethod
@@ -61,7 +65,10 @@ class Subject(ABC):
         """The model under test, in evaluation mode on the device."""
         # A factory may leave some weights to chance; every job must get the same ones.
         torch.manual_seed(self.seed)
-        return replace(self.as_model(self.load()), is_trained_here=self.is_trained_here)
+        model = self.as_model(built := self.load())
+        if not self.is_task_written:
+            self._check_task(built.task, model)
+        return replace(model, is_trained_here=self.is_trained_here)
 
     def untrained(self, seed: int) -> Model:
         """A new model to train: random weights from `seed`, on a hub's pretrained ones."""
@@ -73,7 +80,8 @@ class Subject(ABC):
 
     def as_model(self, built: Built, split: Split = "test") -> Model:
         model = as_model(built, self.task, self.preprocessing, self.inputs(split), self.outputs)
-        return replace(model, capabilities=self.capabilities)
+        lost = {"gradients"} if model.preprocessing.function else set()
+        return replace(model, capabilities=self.capabilities - lost)
 
     def dataset(self, split: Split) -> Dataset:
         """A split, labelled by the model's output indices."""
@@ -105,11 +113,32 @@ class Subject(ABC):
             raise MutamorphError("data.train has no labels, and training needs them. Add them.")
         classes = training_classes(self.listed, data.classes)
         shape: tuple[int, ...] = ()
-        if data.modality == "image":
+        if _has_pixels(data):
             config = _preprocessing(Built(nn.Identity()), self.preprocessing, data)
             shape = tuple(preprocess(first_inputs(data), config).shape[1:])
         outputs = len(classes) if classes else data.labels.shape[1]
-        return Blueprint(outputs=outputs, classes=classes, shape=shape, columns=data.columns)
+        return Blueprint(
+            outputs=outputs,
+            classes=classes,
+            shape=shape,
+            columns=data.columns,
+            keeps_input_transform=True,
+        )
+
+    def _check_task(self, stated: str | None, model: Model) -> None:
+        """The default task must not be taken for granted where the model says or may be another."""
+        if stated and stated != self.task.name:
+            raise MutamorphError(
+                f"The model's `problem_type` says that it was trained for `task: {stated}`. Set "
+                f"that, or `task: {self.task.name}` to test it as that all the same."
+            )
+        is_described = stated or self.listed or self.outputs != "auto"
+        may_be_either = model.has_one_output and not is_described
+        if may_be_either and all(self.inputs(split).labels is None for split in self.splits):
+            raise MutamorphError(
+                "The model has one output and the data no labels, so it may predict a number or "
+                "one of two classes. Set `task` to regression or to classification."
+            )
 
     def _found(self) -> list[str]:
         """The data's class names. A class may be missing from the test split alone."""
@@ -123,10 +152,13 @@ def as_model(
     built: Built, task: Task, wanted: PreprocessConfig, data: Dataset, outputs: str = "auto"
 ) -> Model:
     """Puts a network on the device and probes it on the first of `data`."""
-    modality: str = data.modality
-    config = _preprocessing(built, wanted, data) if modality == "image" else wanted
-    model = Model(built.network.to(device()).eval(), task, modality, config, built.classes)
-    return model.probed(first_inputs(data), outputs)
+    network = built.network.to(device()).eval()
+    config = _preprocessing(built, wanted, data) if _has_pixels(data) else wanted
+    dtype = built.dtype or _network_dtype(network)
+    model = Model(
+        network, task, data.modality, config, built.classes, dtype=dtype, output=built.output
+    )
+    return probed(model, first_inputs(data), outputs, _expected_width(built, data))
 
 
 def labelled_for(model: Model, data: Dataset, classes: list[str] | None) -> Dataset:
@@ -142,7 +174,7 @@ def labelled_for(model: Model, data: Dataset, classes: list[str] | None) -> Data
 
 def first_inputs(data: Dataset) -> Batch:
     """At least two rows, so that a model which drops the batch axis shows itself."""
-    count = 1 if data.modality == "image" else min(len(data), 16)
+    count = 1 if _has_pixels(data) else min(len(data), 16)
     _, batch = next(iter(read_batches(data, np.arange(count))))
     return join([batch, batch])
 
@@ -157,8 +189,27 @@ def _usual_steps(built: Built, wanted: PreprocessConfig, data: Dataset) -> Prepr
     if wanted.function:
         channels = [wanted.channels] if wanted.channels else [own := _channels(data), 4 - own]
         return from_function(wanted.function, first_inputs(data).shape[2:], channels, takes)
+    if built.processor:
+        return from_processor(built.preprocess, built.processor, wanted, takes or 3)
     config = wanted.over(built.preprocess)
     return config.model_copy(update={"channels": config.channels or takes or _channels(data)})
+
+
+def _has_pixels(data: Dataset) -> bool:
+    return MODALITIES[data.modality].has_pixels
+
+
+def _expected_width(built: Built, data: Dataset) -> int | None:
+    if classes := built.classes or data.classes:
+        return len(classes)
+    return None if data.labels is None else data.labels[0].size
+
+
+def _network_dtype(network: nn.Module) -> torch.dtype:
+    """That of its first layer. Norms and scalars are often kept in float32 beside half layers."""
+    layers = (weights for weights in network.parameters() if weights.is_floating_point())
+    first = next((weights for weights in layers if weights.ndim > 1), None)
+    return torch.float32 if first is None or first.dtype.itemsize < 2 else first.dtype
 
 
 def _network_channels(network: nn.Module) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from zlib import crc32
 
@@ -153,16 +153,6 @@ def table_mlp(blueprint: Blueprint, hidden: int = 64) -> nn.Module:
         relu2=nn.ReLU(),
         output=nn.Linear(hidden, blueprint.outputs),
     )
-
-
-BUILDERS: dict[str, Callable[..., nn.Module]] = {
-    "small_cnn": small_cnn,
-    "lenet5": lenet5,
-    "deepcrime_cnn": deepcrime_cnn,
-    "text_bag": TextBag,
-    "text_lstm": TextLstm,
-    "table_mlp": table_mlp,
-}
 
 
 def _layers(**layers: nn.Module) -> nn.Sequential:

@@ -2,87 +2,47 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
-from torch import Tensor, nn
+from torch import nn
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.lazy import resolve
 from mutamorph.core.usercode import describe, load_object
-from mutamorph.models.networks import builtin, exported, hubs
-from mutamorph.models.networks.blueprint import Blueprint, Built
-from mutamorph.models.networks.head import Headed
+from mutamorph.models.kinds import BUILTINS, SOURCES
+from mutamorph.models.networks.blueprint import Blueprint, Built, Request, Weights
 from mutamorph.models.networks.weights import load_weights, read_blueprint, read_weights
-from mutamorph.models.settings import ModelConfig, ModelSource
+from mutamorph.models.settings import ModelConfig
+
+_OUTPUT_LAYER = re.compile(r"(^|\.)(fc|heads?|(cls_)?classifier|score|final_layer|logits_proj)\.")
 
 
 def load_network(
     config: ModelConfig, modality: str, path: str | None, from_data: Callable[[], Blueprint]
 ) -> Built:
     """The network as it is tested: with the weights at `path`, or else as its source gives it."""
-    if path is None:
-        return build_network(
-            config, modality, from_data() if config.source.kind == "builtin" else None
-        )
-    weights = read_weights(path)
-    blueprint = read_blueprint(path)
-    if blueprint is None and config.source.kind == "builtin":
+    weights = None if path is None else read_weights(path, config.weights_key)
+    blueprint = None if path is None else read_blueprint(path)
+    is_ours = blueprint is not None
+    if not is_ours and config.source.kind == "builtin":
         blueprint = from_data()
-    elif blueprint is None and not {"num_classes", "num_labels"} & config.arguments.keys():
+    elif not is_ours and weights and not {"num_classes", "num_labels"} & config.arguments.keys():
         blueprint = _sized_by(weights)
-    built = build_network(config.model_copy(update={"pretrained": False}), modality, blueprint)
-    load_weights(built.network, weights, path)
-    return built
+    built = _build(Request(config, modality, blueprint, weights))
+    if path and weights:
+        weights = built.renamed(weights) if built.renamed else weights
+        load_weights(built.network, weights, path, is_picked=bool(config.weights_key))
+    return replace(built, is_trained_here=is_ours)
 
 
 def build_network(config: ModelConfig, modality: str, blueprint: Blueprint | None) -> Built:
-    """With a `blueprint`, a hub's network gets an output layer of that size."""
-    try:
-        built = _build(config, modality, blueprint)
-    except MutamorphError:
-        raise
-    except Exception as error:
-        raise MutamorphError(
-            f"model.source: {config.source} could not be built. {describe(error)}"
-        ) from error
-    if blueprint and blueprint.classes and config.source.kind != "factory":
-        built.classes = blueprint.classes
-    return built
+    """A network to train. With a `blueprint`, a hub's gets an output layer of that size."""
+    return _build(Request(config, modality, blueprint))
 
 
-def _build(config: ModelConfig, modality: str, blueprint: Blueprint | None) -> Built:
-    source = config.source
-    arguments: dict[str, Any] = config.arguments
-    sized = (source.name, config.pretrained, blueprint.outputs if blueprint else None)
-    match source.kind:
-        case "torchvision":
-            return hubs.from_torchvision(*sized, **arguments)
-        case "timm":
-            return hubs.from_timm(*sized, **arguments)
-        case "hf":
-            return hubs.from_hf(*sized, is_text=modality == "text", **arguments)
-        case "export":
-            return exported.from_export(source.name)
-        case "onnx":
-            return exported.from_onnx(source.name)
-        case "builtin":
-            assert blueprint
-            return _builtin(config, modality, blueprint)
-    return _from_factory(source, load_object(source)(**arguments))
-
-
-def _builtin(config: ModelConfig, modality: str, blueprint: Blueprint) -> Built:
-    name = config.source.name
-    if config.backbone:
-        inner = config.model_copy(update={"source": config.backbone, "backbone": None})
-        backbone = build_network(inner, modality, None)
-        return Built(Headed(backbone.network, blueprint.outputs), None, backbone.preprocess)
-    takes = name.partition("_")[0] if name.startswith(("text", "table")) else "image"
-    if takes != modality:
-        raise MutamorphError(f"model.source: {config.source} takes no {modality} inputs.")
-    return Built(builtin.BUILDERS[name](blueprint, **config.arguments))
-
-
-def _from_factory(source: ModelSource, network: object) -> Built:
+def from_factory(request: Request) -> Built:
+    source = request.config.source
+    network = load_object(source)(**request.config.arguments)
     if not isinstance(network, nn.Module):
         raise MutamorphError(
             f"model.source: {source} returned a {type(network).__name__}. Return a torch.nn.Module."
@@ -90,8 +50,42 @@ def _from_factory(source: ModelSource, network: object) -> Built:
     return Built(network)
 
 
-def _sized_by(weights: dict[str, Tensor]) -> Blueprint | None:
+def from_builtin(request: Request) -> Built:
+    config, builtin = request.config, BUILTINS[request.name]
+    if builtin.modality != request.modality and not config.backbone:
+        raise MutamorphError(f"model.source: {config.source} takes no {request.modality} inputs.")
+    if not config.backbone:
+        return Built(resolve(builtin.build)(request.blueprint, **config.arguments))
+    inner = config.model_copy(update={"source": config.backbone, "backbone": None})
+    backbone = _build(Request(inner, request.modality, None, request.weights))
+    network = resolve(builtin.build)(backbone.network, request.outputs)
+    return Built(network, None, backbone.preprocess, backbone.processor)
+
+
+def _build(request: Request) -> Built:
+    source, blueprint = request.config.source, request.blueprint
+    try:
+        built: Built = resolve(SOURCES[source.kind].build)(request)
+    except MutamorphError:
+        raise
+    except Exception as error:
+        raise MutamorphError(
+            f"model.source: {source} could not be built. {describe(error)}"
+        ) from error
+    if blueprint and blueprint.classes and source.kind != "factory":
+        built.classes = blueprint.classes
+    return replace(built, output=request.config.output)
+
+
+def _sized_by(weights: Weights) -> Blueprint | None:
     """By the output layer. safetensors sorts its keys, so that is not always the last one."""
     matrices = [key for key, value in weights.items() if getattr(value, "ndim", 0) == 2]
-    named = [key for key in matrices if re.match(r"(\w+\.)?(fc|heads?|classifier)\.", key)]
-    return Blueprint(outputs=len(weights[(named or matrices)[-1]])) if matrices else None
+    named = [
+        key
+        for key, value in weights.items()
+        if getattr(value, "ndim", 0) in (2, 4) and _OUTPUT_LAYER.search(key)
+    ]
+    last = min(reversed(named), key=lambda key: key.count("."), default=None)
+    if not (last := last or next(reversed(matrices), None)):
+        return None
+    return Blueprint(outputs=len(weights[last]), keeps_input_transform=True)

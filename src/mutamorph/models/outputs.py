@@ -1,0 +1,91 @@
+"""From whatever a network returns to one row of scores an input."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mutamorph.core.errors import MutamorphError, some
+
+Output = int | str | None
+"""A position or a name among several outputs."""
+_SCORES = re.compile(r"(\w+_)?(logits?|scores?|probs?|probability|probabilities)", re.IGNORECASE)
+
+
+def as_rows(returned: Any, output: Output, count: int) -> Tensor:
+    if named := _named(returned):
+        returned = named[_key(named, output)]
+    if not isinstance(returned, Tensor):
+        raise MutamorphError(f"The model returned a {type(returned).__name__}. Return a tensor.")
+    if count == 1 and returned.ndim < 2:
+        returned = returned.reshape(1, -1)  # `squeeze()` also removes a batch of one.
+    if not _has_rows(returned, count):
+        raise MutamorphError(
+            f"The model returned shape {tuple(returned.shape)} for {count} inputs. Return one row "
+            f"of scores an input: ({count}, outputs)."
+        )
+    if not returned.is_floating_point():
+        raise MutamorphError(f"The model returned {returned.dtype}. Return scores, not classes.")
+    return returned.reshape(count, -1).float()
+
+
+def find_output(
+    returned: Any, written: Output, count: int, width: int | None, hidden: Sequence[Tensor]
+) -> Output:
+    """The output that holds the scores. `width` is the number of classes or targets, if that is
+    known, and `hidden` is what entered the last dense layer."""
+    named = _named(returned)
+    if written is not None:
+        return _key(named or {0: returned}, written)
+    rows = {
+        key: value.reshape(count, -1)
+        for key, value in named.items()
+        if isinstance(value, Tensor) and value.is_floating_point() and _has_rows(value, count)
+    }
+    if len(rows) < 2 or "logits" in rows:
+        return "logits" if "logits" in rows else next(iter(rows), None)
+    narrowest = min(values.shape[1] for values in rows.values())
+
+    def is_hidden(key: int | str) -> bool:
+        return rows[key].shape[1] > narrowest and any(
+            layer.numel() == rows[key].numel() and torch.equal(layer.reshape(count, -1), rows[key])
+            for layer in hidden
+        )
+
+    keys = [key for key in rows if not is_hidden(key)]
+    keys = [key for key in keys if rows[key].shape[1] == width] or keys
+    keys = [key for key in keys if _SCORES.fullmatch(str(key))] or keys
+    if len({rows[key].shape[1] for key in keys}) == 1:
+        return keys[0]
+    choices = some(f"{key!r} ({rows[key].shape[1]} values)" for key in rows)
+    raise MutamorphError(
+        f"The model returns several outputs that could be its scores: {choices}. Set model.output "
+        "to one. In a Python call, pass {'source': model, 'output': ...} as the model."
+    )
+
+
+def _named(returned: Any) -> Mapping[Any, Any]:
+    if hasattr(returned, "_asdict"):
+        return returned._asdict()
+    if isinstance(returned, tuple | list):
+        return dict(enumerate(returned))
+    return returned if isinstance(returned, Mapping) else {}
+
+
+def _key(named: Mapping[Any, Any], output: Output) -> Any:
+    """Without a choice, the first: a network in training may return more than it did before."""
+    if output in named:
+        return output
+    if output is None:
+        return "logits" if "logits" in named else next(iter(named))
+    if isinstance(output, int) and output < len(named):
+        return list(named)[output]
+    raise MutamorphError(
+        f"model.output: the model has no output {output!r}. Choose from {some(map(repr, named))}."
+    )
+
+
+def _has_rows(values: Tensor, count: int) -> bool:
+    return values.shape[:1] == (count,) and sum(size > 1 for size in values.shape[1:]) <= 1
