@@ -78,6 +78,14 @@ def test_the_queue_leads_with_the_mistakes(ranked, model, digits, tmp_path):
         ranked.check()
 
 
+def test_with_nothing_to_learn_from_there_is_no_prima_figure(model, digits):
+    images = digits.parts["validation"][0][:50]
+    answers = model(torch.tensor(images[:, None]) / 255).argmax(1)
+    ranked = mutamorph.rank(model, *digits.parts["test"], validation=(images, answers), **QUICK)
+    assert list(ranked.quality["method"]) == ["random", "deepgini", "default"]
+    assert "PRIMA" not in repr(ranked)
+
+
 def test_a_ranker_orders_new_inputs_for_its_own_model_only(ranked, model, digits, tmp_path):
     ranked.ranker.save(tmp_path / "saved")
     for ranker in (ranked.ranker, tmp_path / "saved"):

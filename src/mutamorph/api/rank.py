@@ -69,6 +69,8 @@ def rank(
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
     max_side: int | None = 512,
+    pixel_range: Sequence[float] | None = None,
+    background: str | None = None,
     relations: Sequence[Any] | None = None,
     validity: str | Mapping[str, Any] = "auto",
     seed: int = 0,
@@ -93,6 +95,7 @@ def rank(
         cause = "only a config has it" if ranker is None else "a trained ranker does not use it"
         raise MutamorphError(f"{unused[0]}: {cause}. Leave it out.")
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
+    given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(
         model, {"test": (images, labels), **splits}, task=task, seed=seed, **given
     )
