@@ -32,7 +32,7 @@ from mutamorph.subjects.subject import Subject, first_inputs
 
 _GROUP_VALUES = 2**24
 # Outputs of mutants that are held at once, however many classes there are.
-_OUTPUT_VALUES = 2**23
+_OUTPUT_VALUES = 2**22
 Batches = list[tuple[np.ndarray, Batch]]
 Forward = Callable[[Any], Tensor]
 
