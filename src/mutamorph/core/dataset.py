@@ -55,6 +55,8 @@ class Dataset:
     """Files that lay among the inputs but are none."""
     columns: tuple[Column, ...] = ()
     max_side: int | None = None
+    min_side: int = 0
+    """A large image shrinks until its longer side is `max_side`, or its shorter side this."""
     imagenet_crop: bool = False
     """Whether each image is read as ImageNet's usual centre crop. `max_side` then has no say."""
     decoding: Decoding = Decoding()

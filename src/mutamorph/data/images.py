@@ -34,20 +34,26 @@ class UnreadableImageError(MutamorphError):
 
 
 def read_image(
-    file: ImageFile, max_side: int | None = None, decoding: Decoding = _PLAIN
+    file: ImageFile, max_side: int | None = None, decoding: Decoding = _PLAIN, min_side: int = 0
 ) -> np.ndarray:
-    """uint8 CHW pixels."""
+    """uint8 CHW pixels. The longer side shrinks to `max_side`, or the shorter to `min_side`."""
     with _opened(file) as image:
         if max_side:
             # A JPEG decodes several times faster at a fraction of its size.
-            image.draft(None, _fitted(image.size, 2 * max_side))
+            image.draft(None, _fitted(image.size, 2 * max_side, 2 * min_side))
         _check_bands(image, file, decoding)
         if (values := _deep_colour(image, file)) is not None:
             colours = eight_bit(values[..., :3], decoding, file)
             alpha = (values[..., 3:] >> 8).astype(np.uint8)
             image.frombytes(np.dstack([colours, alpha]).tobytes())
             decoding = replace(decoding, pixel_range=None)
-        return pixels_of(image, max_side, decoding, file)
+        return pixels_of(image, max_side, decoding, file, min_side)
+
+
+def size_of(file: ImageFile) -> tuple[int, int]:
+    """From the header alone."""
+    with _opened(file) as image:
+        return image.size
 
 
 def check_readable(files: Iterable[ImageFile], decoding: Decoding) -> None:
@@ -79,10 +85,11 @@ def pixels_of(
     max_side: int | None = None,
     decoding: Decoding = _PLAIN,
     origin: object = "An image",
+    min_side: int = 0,
 ) -> np.ndarray:
     plain = _grey_or_rgb(image, decoding, origin)
     if max_side and max(plain.size) > max_side:
-        plain = plain.resize(_fitted(plain.size, max_side), Image.Resampling.LANCZOS)
+        plain = plain.resize(_fitted(plain.size, max_side, min_side), Image.Resampling.LANCZOS)
     return np.array(np.atleast_3d(np.asarray(plain)).transpose(2, 0, 1), order="C")
 
 
@@ -130,8 +137,8 @@ def _opened(file: ImageFile) -> Iterator[Any]:
         raise UnreadableImageError(file, cause) from None
 
 
-def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
-    scale = min(1, side / max(size))
+def _fitted(size: tuple[int, int], max_side: int, min_side: int) -> tuple[int, int]:
+    scale = min(1, max(max_side / max(size), min_side / min(size)))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 

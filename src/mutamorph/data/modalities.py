@@ -44,7 +44,7 @@ class Images(Modality):
         if items.dtype != object and (side is None or max(items.shape[2:]) <= side):
             return None
         return (
-            pixels_of(to_pillow(item), side)
+            pixels_of(to_pillow(item), side, min_side=dataset.min_side)
             if isinstance(item := items[row], np.ndarray)
             else _read(item, side, dataset)
             for row in rows
@@ -98,7 +98,7 @@ MODALITIES: dict[str, Modality] = {kind.name: kind() for kind in (Images, Texts,
 
 def _read(file: ImageFile, side: int | None, dataset: Dataset) -> np.ndarray:
     try:
-        return read_image(file, side, dataset.decoding)
+        return read_image(file, side, dataset.decoding, dataset.min_side)
     except UnreadableImageError:
         check_readable(dataset.items, dataset.decoding)
         raise

@@ -123,7 +123,8 @@ class DataSpec(Settings):
     data: DataConfig
     task: TaskName = "classification"
     seed: int = 0
-    max_side: int | None = 512
+    max_side: int | None = None
+    min_side: int = 0
     imagenet_crop: bool = False
     trained_columns: tuple[Column, ...] = ()
     """A table's columns as they were saved with weights that we trained."""

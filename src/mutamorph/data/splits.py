@@ -77,5 +77,9 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
     if split == "test" and not data.labelled:
         dataset = replace(dataset, labels=None)
     return replace(
-        dataset, modality=data.modality, max_side=spec.max_side, imagenet_crop=spec.imagenet_crop
+        dataset,
+        modality=data.modality,
+        max_side=spec.max_side,
+        min_side=spec.min_side,
+        imagenet_crop=spec.imagenet_crop,
     )
