@@ -81,7 +81,7 @@ def _checked(name: str, function: Callable[[Any], Any], batch: Batch) -> Batch:
     is_text = not isinstance(batch, torch.Tensor)
     try:
         # A copy, because the same inputs also go to the other relations.
-        result = function(list(batch) if is_text else batch.clone())
+        result = function(list(batch) if is_text else batch.to("cpu", copy=True))
     except Exception as error:
         raise MutamorphError(f"The relation '{name}' failed. {describe(error)}") from error
     if is_text:
