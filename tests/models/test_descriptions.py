@@ -12,9 +12,12 @@ from torchvision.ops import StochasticDepth
 import mutamorph
 from mutamorph.api.subject import GivenSubject
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.usercode import InMemory
 from mutamorph.data import batches
 from mutamorph.models import kernels
 from mutamorph.models.networks import exported
+from mutamorph.models.preprocess import preprocess
+from mutamorph.models.settings import PreprocessConfig
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.settings import SubjectsConfig
 from tests import toys
@@ -239,6 +242,16 @@ def test_a_function_gets_its_tensors_on_the_cpu():
     seen = Mock(return_value=np.zeros((6, 3)))
     GivenSubject(seen, {"test": (IMAGES, None)}).load().network(FLOATS.as_subclass(OnCard))
     assert type(seen.call_args.args[0]) is torch.Tensor
+
+
+def test_a_preprocessing_function_gets_no_tensor_from_the_card():
+    config = PreprocessConfig(function=InMemory.of(Mock(return_value=torch.ones(3))), channels=3)
+    on_card = Mock(requires_grad=False, device="meta")
+    on_card.expand.return_value = on_card
+    on_card.is_floating_point.return_value = False
+    on_card.to.return_value = torch.tensor(IMAGES)
+    assert preprocess(on_card, config).is_meta
+    assert on_card.to.call_args.args[0] == "cpu"
 
 
 @pytest.mark.parametrize("kind", ["cpu", "cuda"])

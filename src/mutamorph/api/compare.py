@@ -15,6 +15,7 @@ from mutamorph.core.paired import Verdict
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements, Repeats
 from mutamorph.relations.measuring import predict
+from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.compare import result
 from mutamorph.stages.compare.pairing import compare_models
 from mutamorph.stages.failures.gallery import draw_gallery
@@ -87,7 +88,7 @@ def compare(
     relations: Sequence[Any] | None = None,
     strength: int = 1,
     composites: Sequence[str] | None = None,
-    max_side: int | None = 512,
+    max_side: MaxSide = "auto",
     pixel_range: Sequence[float] | None = None,
     background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",

@@ -37,7 +37,6 @@ def given_inputs(
     images: Any,
     labels: Any,
     task: Task,
-    max_side: int | None,
     *,
     keep_transform: bool = False,
     pixel_range: Sequence[float] | None = None,
@@ -54,7 +53,7 @@ def given_inputs(
         given = _from_torch(images, task, decoding, keep_transform, wants_labels=labels is None)
     else:
         given = Given(_in_memory(images, decoding))
-    data = replace(given.data, max_side=max_side)
+    data = given.data
     if labels is not None and labels is not False:
         data = _with_labels(data, labels, task)
     return given._replace(data=data)

@@ -15,6 +15,7 @@ from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
 from mutamorph.data.settings import Split
+from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.rank.features import Sample
 from mutamorph.stages.rank.ranker import Ranked, Ranker, rank_again, rank_subject
 from mutamorph.stages.rank.reference import build_reference
@@ -65,10 +66,10 @@ def rank(
     validation: Any = None,
     train: Any = None,
     ranker: Ranker | StrPath | Mapping[str, Any] | None = None,
-    task: str = "classification",
+    task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
-    max_side: int | None = 512,
+    max_side: MaxSide = "auto",
     pixel_range: Sequence[float] | None = None,
     background: str | None = None,
     relations: Sequence[Any] | None = None,

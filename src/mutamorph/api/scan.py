@@ -16,6 +16,7 @@ from mutamorph.core.gate import CheckConfig
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.measuring import measure_all
+from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.failures.gallery import draw_gallery
 from mutamorph.stages.failures.judge import judge
 from mutamorph.stages.failures.limits import USUAL_LIMIT, find_limits
@@ -90,7 +91,7 @@ def scan(
     relations: Sequence[Any] | None = None,
     strength: int = 1,
     composites: Sequence[str] | None = None,
-    max_side: int | None = 512,
+    max_side: MaxSide = "auto",
     pixel_range: Sequence[float] | None = None,
     background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",

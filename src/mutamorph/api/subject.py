@@ -23,12 +23,15 @@ from mutamorph.core.tasks.base import NO_CLASS
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.batches import cpu_threads
 from mutamorph.data.classes import ClassList
+from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
+from mutamorph.models.input_size import input_size
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
 from mutamorph.models.settings import ModelConfig
 from mutamorph.models.torch_private import tree_map
-from mutamorph.relations.settings import RelationsConfig
+from mutamorph.relations.settings import MaxSide, RelationsConfig
+from mutamorph.subjects.shrinking import ModelSetup, Shrinking, shrinking
 from mutamorph.subjects.subject import Subject
 
 Network = nn.Module | Callable[[Tensor], Any] | str | Mapping[str, Any]
@@ -47,7 +50,7 @@ class GivenSubject(Subject):
         task: str | None = None,
         classes: Sequence[str] | None = None,
         preprocess: Any = None,
-        max_side: int | None = 512,
+        max_side: MaxSide = "auto",
         pixel_range: Sequence[float] | None = None,
         background: str | None = None,
         seed: int = 0,
@@ -62,7 +65,6 @@ class GivenSubject(Subject):
             split: given_inputs(
                 *pair,
                 TASKS[task],
-                max_side,
                 keep_transform=preprocess is not None,
                 pixel_range=pixel_range,
                 background=background,
@@ -82,6 +84,8 @@ class GivenSubject(Subject):
             is_task_written=is_task_written,
             listed=None if classes is None else ClassList(list(map(str, classes)), "`classes`"),
         )
+        self._max_side = parse(RelationsConfig, {"max_side": max_side}).max_side
+        self._models: list[ModelSetup] = [(self.config, self.preprocessing)]
 
     def with_model(self, model: Network, preprocess: Any = None) -> Self:
         """Another model on the same inputs. Another hub's model keeps its own preprocessing."""
@@ -93,7 +97,19 @@ class GivenSubject(Subject):
         source = self.config.source if self.config else None
         if preprocess is not None or (other.config and other.config.is_another_hub_than(source)):
             other.preprocessing = preprocessing_from(preprocess)
+        # Both get the same pixels, so those must be enough for either.
+        self._models.append((other.config, other.preprocessing))
+        self._inputs.clear()
+        for subject in (self, other):
+            vars(subject).pop("_shrinking", None)
         return other
+
+    @cached_property
+    def _shrinking(self) -> Shrinking:
+        splits = [given.data for given in self._given.values()]
+        if splits[0].imagenet_crop or not MODALITIES[self.modality].has_pixels:
+            return Shrinking()
+        return shrinking(self._max_side, self._models, splits, input_size)
 
     def crop_for(self, relations: RelationsConfig) -> None:
         """Before any input is read, as a config's relations decide how images are read."""
@@ -126,6 +142,7 @@ class GivenSubject(Subject):
         if split not in self._given:
             raise MutamorphError(f"This step needs `{split}` inputs. Pass them.")
         data, _, names = self._given[split]
+        data = replace(data, **self._shrinking._asdict())
         if names is None or data.classes is None or max(map(int, data.classes)) >= len(names):
             return data
         if data.labels is not None and data.labels.ndim == 1:

@@ -1,7 +1,7 @@
 """The whole config."""
 
 from collections import Counter
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -16,6 +16,7 @@ from mutamorph.stages.rank.settings import RankingConfig
 from mutamorph.stages.study.settings import StudyConfig
 from mutamorph.stages.traces.settings import SimulationConfig
 from mutamorph.subjects.settings import SubjectsConfig
+from mutamorph.subjects.shrinking import ModelSetup
 
 Stage = Literal["failures", "study", "rank", "mutation", "evolve"]
 
@@ -42,6 +43,11 @@ class Config(SubjectsConfig):
         """Whether the default target includes a stage. Those without a switch follow their keys."""
         wanted = {*self.stages, *["mutation"] * ("evolve" in self.stages)}
         return stage in wanted or stage not in get_args(Stage)
+
+    def models_of(self, name: str) -> list[ModelSetup]:
+        baselines = (self.review.baselines[rival] for rival in self.review.baselines_of(name))
+        rivals: list[Any] = [baseline.in_place_of(self.subjects[name]) for baseline in baselines]
+        return super().models_of(name) + [(one["model"], one["preprocess"]) for one in rivals]
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:

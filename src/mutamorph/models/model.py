@@ -24,11 +24,18 @@ from mutamorph.models.settings import PreprocessConfig
 
 _ABOUT_SHAPES = re.compile(r"size|shape|dimension|channel|height|width|guard", re.IGNORECASE)
 _SHAPE_REMEDIES = {
-    "image": " If it takes another size or number of channels, set preprocess.resize, crop or "
+    "image": "If it takes another size or number of channels, set preprocess.resize, crop or "
     "channels.",
-    "table": " If it takes other columns, list them in data.columns.",
+    "table": "If it takes other columns, list them in data.columns.",
 }
 _NAN_CAUSES = {"table": "If that row has an empty cell, fill it, or let the model fill it."}
+
+
+class ShapeError(MutamorphError):
+    """A model refused its inputs' shape. The arguments are what happened and the usual remedy."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
 
 
 @dataclass(frozen=True)
@@ -88,10 +95,7 @@ class Model:
         except (MutamorphError, torch.OutOfMemoryError):
             raise
         except Exception as error:
-            raise MutamorphError(
-                f"The model failed on inputs of shape {tuple(prepared.shape)}. "
-                f"{describe(error).rstrip('.')}.{self._remedy(error)}"
-            ) from error
+            raise self._explained(error, tuple(prepared.shape)) from error
 
     def as_scores(self, outputs: Tensor) -> Tensor:
         return self.task.as_scores(outputs, self.gives_probabilities)
@@ -136,10 +140,13 @@ class Model:
             return "It runs in float16, which overflows at 65,504. Test it in another type."
         return _NAN_CAUSES.get(self.modality, "Run it on that input to see which step fails.")
 
-    def _remedy(self, error: Exception) -> str:
+    def _explained(self, error: Exception, shape: tuple[int, ...]) -> MutamorphError:
+        fact = f"The model failed on inputs of shape {shape}. {describe(error).rstrip('.')}."
         if isinstance(error, TypeError) and "argument" in str(error):
-            return " It is called with one batch and nothing else, so wrap it if it needs more."
-        return _SHAPE_REMEDIES.get(self.modality, "") if _ABOUT_SHAPES.search(str(error)) else ""
+            return MutamorphError(f"{fact} It gets one batch and nothing else, so wrap it.")
+        if _ABOUT_SHAPES.search(str(error)) and self.modality in _SHAPE_REMEDIES:
+            return ShapeError(fact, _SHAPE_REMEDIES[self.modality])
+        return MutamorphError(fact)
 
 
 @contextmanager

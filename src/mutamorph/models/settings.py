@@ -1,7 +1,7 @@
 """Where a subject's model comes from, and what it expects of an image."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
@@ -82,6 +82,10 @@ class ModelConfig(Settings):
         """Known before the model is built."""
         return SOURCES[self.source.kind].capabilities
 
+    @property
+    def brings_preprocessing(self) -> bool:
+        return SOURCES[(self.backbone or self.source).kind].is_hub
+
     def is_another_hub_than(self, source: ModelSource | None) -> bool:
         """If so, it brings its own preprocessing, and that of `source` must not replace it."""
         return SOURCES[self.source.kind].is_hub and self.source != source
@@ -98,6 +102,13 @@ class ModelConfig(Settings):
 
 
 Size = PositiveInt | tuple[PositiveInt, PositiveInt]
+
+
+class InputSize(NamedTuple):
+    resized: int | None
+    """The shorter side that an image needs for its resizing, or None if it is not resized."""
+    taken: int
+    """The longer side of what the model then gets, or 0 if that is the image as it is."""
 
 
 class PreprocessConfig(Settings):
@@ -126,6 +137,13 @@ class PreprocessConfig(Settings):
     @property
     def written(self) -> dict[str, Any]:
         return {key: value for key, value in self if value is not None}
+
+    @property
+    def input_size(self) -> InputSize:
+        resized, cropped = (
+            max(size) if isinstance(size, tuple) else size for size in (self.resize, self.crop)
+        )
+        return InputSize(resized, cropped or resized or 0)
 
     @staticmethod
     def halve(margin: int) -> int:

@@ -139,6 +139,13 @@ def translated(transform: Any) -> PreprocessConfig | None:
         return None
 
 
+def first_steps(transform: Any) -> PreprocessConfig:
+    """As much of a transform as can be translated, from its start."""
+    steps = list(_steps(transform))
+    starts = (translated(steps[:count]) for count in range(len(steps), 0, -1))
+    return next(filter(None, starts), PreprocessConfig())
+
+
 def agrees(steps: PreprocessConfig, call: Call, channels: int) -> bool:
     """On images that shrink, grow, and leave each odd margin around a crop."""
     if steps.resize and steps.interpolation == "nearest":
@@ -237,7 +244,7 @@ def _refuse_random(call: EachImage, probe: Tensor) -> None:
 
 
 def _steps(transform: Any) -> Iterator[Any]:
-    if type(transform) is torch.nn.Sequential:
+    if type(transform) in (list, torch.nn.Sequential):
         yield from (step for inner in transform for step in _steps(inner))
     elif type(transform).__name__ == "Compose" and type(transform).__module__.startswith("torchv"):
         yield from (step for inner in transform.transforms for step in _steps(inner))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, Self, Union
+from typing import Annotated, Any, Literal, Self, Union
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,7 @@ from mutamorph.relations.ladders import composite_counts, each_level
 from mutamorph.relations.presets import PRESETS
 
 MOST_COMPOSITES = 200_000
+MaxSide = PositiveInt | Literal["auto"] | None
 
 
 class _Preset(list[Relation]):
@@ -96,8 +97,9 @@ class RelationsConfig(Settings):
     compose."""
     composites: list[str] | None = None
     """Test only these, such as `contrast+brightness`, instead of every ordering."""
-    max_side: PositiveInt | None = 512
-    """Larger images shrink to this first. `null` keeps their size."""
+    max_side: MaxSide = "auto"
+    """Larger images shrink to this first, but never below what the model resizes them to. `auto`
+    is 512 if the model resizes them, and otherwise keeps their size, as `null` does."""
 
     def for_modality(self, modality: str) -> Self:
         """The same settings with `use` spelt out and narrowed to one kind of input."""

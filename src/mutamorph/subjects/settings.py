@@ -1,9 +1,15 @@
 """A subject: a model, its task and its data."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic_core import to_json
 
+from mutamorph.core.dataset import Dataset
+from mutamorph.core.errors import MutamorphError
 from mutamorph.core.settings import Name, Settings
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.formats.registry import FORMATS
@@ -13,6 +19,7 @@ from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.columns import trained_columns
+from mutamorph.subjects.shrinking import ModelSetup, Shrinking, ask_in_another_process, shrinking
 from mutamorph.subjects.spec import SubjectSpec
 from mutamorph.validity.settings import ValidityConfig
 
@@ -89,16 +96,30 @@ class SubjectsConfig(Settings):
 
     def data_spec(self, name: str) -> DataSpec:
         subject = self.subjects[name]
-        return DataSpec(
+        spec = DataSpec(
             data=subject.data.model_copy(update={"classes": None}),
             task=subject.task,
             seed=self.seed,
             trained_columns=trained_columns(subject.model.weights)
             if subject.data.modality == "table"
             else (),
-            max_side=self.relations_of(name).max_side,
             imagenet_crop=self.relations_of(name).imagenet_crop,
         )
+        if spec.imagenet_crop or not MODALITIES[subject.data.modality].has_pixels:
+            return spec
+        max_side, models = self.relations_of(name).max_side, self.models_of(name)
+        if (key := to_json([spec, max_side, models])) not in self._shrinkings:
+            splits = None if subject.data.format == "torchvision" else _readable_splits(spec)
+            self._shrinkings[key] = shrinking(max_side, models, splits, ask_in_another_process)
+        return spec.model_copy(update=self._shrinkings[key]._asdict())
+
+    def models_of(self, name: str) -> list[ModelSetup]:
+        """The models that get a subject's inputs."""
+        return [(self.subjects[name].model, self.subjects[name].preprocess)]
+
+    @cached_property
+    def _shrinkings(self) -> dict[bytes, Shrinking]:
+        return {}
 
     def subject_spec(self, name: str, trained: str | None = None) -> SubjectSpec:
         subject = self.subjects[name]
@@ -106,3 +127,11 @@ class SubjectsConfig(Settings):
         # A model that is trained here learns the task from its labels.
         fields["is_task_written"] = "task" in subject.model_fields_set or subject.is_trained_here
         return SubjectSpec(**fields, model=subject.model, preprocess=subject.preprocess)
+
+
+def _readable_splits(spec: DataSpec) -> Iterator[Dataset]:
+    from mutamorph.data.splits import read_split
+
+    for split in spec.data.splits:
+        with suppress(MutamorphError):  # Planning reads them too, and says what is wrong.
+            yield read_split(spec, split)

@@ -23,7 +23,7 @@ from mutamorph.data.classes import (
 )
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
-from mutamorph.models.model import Model
+from mutamorph.models.model import Model, ShapeError
 from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import for_cropped, preprocess
 from mutamorph.models.probing import probed
@@ -79,7 +79,16 @@ class Subject(ABC):
         return self.build()
 
     def as_model(self, built: Built, split: Split = "test") -> Model:
-        model = as_model(built, self.task, self.preprocessing, self.inputs(split), self.outputs)
+        data = self.inputs(split)
+        try:
+            model = as_model(built, self.task, self.preprocessing, data, self.outputs)
+        except ShapeError as error:
+            if data.min_side or data.max_side not in first_inputs(data).shape[2:]:
+                raise
+            raise MutamorphError(
+                f"{error.args[0]} relations.max_side shrinks images to {data.max_side} pixels. "
+                "If the model takes larger ones, raise it or remove it."
+            ) from error
         lost = {"gradients"} if model.preprocessing.function else set()
         return replace(model, capabilities=self.capabilities - lost)
 

@@ -40,6 +40,12 @@ def build_network(config: ModelConfig, modality: str, blueprint: Blueprint | Non
     return _build(Request(config, modality, blueprint))
 
 
+def describe_network(config: ModelConfig) -> Built:
+    """An image network for the sake of its preprocessing. No weights are read."""
+    inner = config.model_copy(update={"source": config.backbone or config.source, "backbone": None})
+    return _build(Request(inner, "image", None, weights={}))
+
+
 def from_factory(request: Request) -> Built:
     source = request.config.source
     network = load_object(source)(**request.config.arguments)
