@@ -20,8 +20,9 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from mutamorph import MetamorphicTestingHandler
+from mutamorph.stages.traces.judge import check_runs
 from mutamorph.stages.traces.ports import Records, blocks, write_records
-from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.runs import load_runs
 from mutamorph.stages.traces.settings import SimulationConfig
 from mutamorph.stages.traces.times import MILLISECOND
 from mutamorph.stages.traces.values import spell_values
@@ -119,7 +120,7 @@ def by_workflow(folder: Path, rules: list[str], table: str = "") -> None:
         for side, files in (("inputs", INPUTS), ("outputs", OUTPUTS))
     }
     config = SimulationConfig(**({"table": str(folder / table)} if table else ports), rules=rules)
-    check_simulation(config, folder / "results")
+    check_runs(load_runs(config, folder), spill=folder / "results").save(folder / "results")
 
 
 def by_functions(folder: Path, *functions: Callable[..., None]) -> None:

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from mutamorph.runner.job import job
-from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.judge import check_runs
+from mutamorph.stages.traces.runs import load_runs
 from mutamorph.stages.traces.settings import SimulationConfig
 
 with job(snakemake) as settings:
-    config = SimulationConfig(**settings["simulation"])
-    check_simulation(config, Path(snakemake.output.violations).parent)
+    config, folder = SimulationConfig(**settings["simulation"]), Path(snakemake.output.rules).parent
+    runs = load_runs(config, folder / "work" / "runs")
+    check_runs(runs, config.strict, config.multival, spill=folder).save(folder)

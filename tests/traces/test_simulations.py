@@ -8,7 +8,8 @@ from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.report.blocks import Chart
 from mutamorph.runner.bundle import BUNDLE
-from mutamorph.stages.traces.results import check_simulation
+from mutamorph.stages.traces.judge import check_runs
+from mutamorph.stages.traces.runs import load_runs
 from mutamorph.stages.traces.settings import Changes, SimulationConfig, SimulatorConfig
 from mutamorph.stages.traces.simulate import simulate
 from mutamorph.tables import read_table
@@ -17,7 +18,8 @@ from tests.workflow import stored_section
 
 
 def run(folder, **written):
-    check_simulation(parse(SimulationConfig, written), folder / "results")
+    config = parse(SimulationConfig, written)
+    check_runs(load_runs(config, folder), config.strict).save(folder / "results")
     return read_table(folder / "results" / "violations.parquet")
 
 
@@ -63,7 +65,7 @@ def test_a_table_and_strictness(tmp_path):
     written = {"table": str(tmp_path / "run.csv"), "rules": ["in:a -> out:b == 'on' within 1 s"]}
     assert run(tmp_path, **written).empty
     report = stored_section("traces", tmp_path / "results")
-    assert "undecided at 1 step" in report.findings[1]
+    assert "undecided at 1 step" in report.warnings[0]
     report.blocks[-1].figure.draw_without_rendering()
     assert list(run(tmp_path, **written, strict=True)["time"]) == [5]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
-from mutamorph.stages.traces.check import check_rule
 from mutamorph.stages.traces.outcomes import Outcome
 from mutamorph.stages.traces.replay import Relations, replay
 from mutamorph.stages.traces.rules import read_rules
+from mutamorph.stages.traces.timing import check_rule
 from mutamorph.stages.traces.trace import Trace, read_ports
 from mutamorph.stages.traces.views import Cursor, History, PortView, milliseconds
 
@@ -131,7 +131,8 @@ class MetamorphicTestingHandler:
         if not self.outcomes:
             logger.warning("No relations or rules were given, so nothing was checked.")
         for outcome in self.outcomes:
-            outcome.warn()
+            if doubts := outcome.doubts():
+                logger.warning(f"'{outcome.relation}' ({outcome.origin}): {'; '.join(doubts)}.")
         if broken := [outcome for outcome in self.outcomes if outcome.violations]:
             heading = f"{len(broken)} of {len(self.outcomes)} relations are broken."
             details = [outcome.summary() for outcome in broken[:_MOST_SHOWN]]

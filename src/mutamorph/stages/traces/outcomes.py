@@ -1,6 +1,5 @@
 """How one rule or function fared at each step, and how to say so."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,10 +10,9 @@ import pyarrow as pa
 from mutamorph.core.errors import some
 from mutamorph.stages.traces.ports import blocks
 from mutamorph.stages.traces.times import show_time, to_seconds
-from mutamorph.stages.traces.trace import Times, Trace
+from mutamorph.stages.traces.trace import Trace
 from mutamorph.stages.traces.values import join_cells
 
-logger = logging.getLogger(__name__)
 KEPT, UNDECIDED, BROKEN, UNFIT, UNPROVEN = np.arange(5, dtype=np.int8)
 """Every status from BROKEN on is a violation."""
 _MESSAGES = {
@@ -32,11 +30,13 @@ class Outcome:
     comment: str
     trace: Trace = field(repr=False)
     ports: tuple[str, ...]
-    times: Times = field(repr=False)
+    times: np.ndarray = field(repr=False)
     """The trace's steps, and the moments between them at which a timed condition fires."""
     status: np.ndarray = field(repr=False)
     fired: int | None
     """How often the condition held. For a function, 0 if no `assert` was reached, else None."""
+    tested: int
+    """How often the condition held and the rule was decided."""
     messages: pa.DictionaryArray | None = field(default=None, repr=False)
     """What a function said at each step."""
     unreached: tuple[int, ...] = ()
@@ -77,10 +77,6 @@ class Outcome:
                 "record yet, or the trace ended too soon"
             )
         return doubts
-
-    def warn(self, prefix: str = "") -> None:
-        if doubts := self.doubts():
-            logger.warning(f"{prefix}'{self.relation}' ({self.origin}): {'; '.join(doubts)}.")
 
     def violation_rows(self) -> Iterator[pa.Table]:
         for block in blocks(len(self.status)):

@@ -141,6 +141,7 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
     if relation.forgot and relation.memory is None:
         logger.warning(f"'{relation.name}' fills its memory but never returns it, so it is lost.")
     unreached, tested_nothing = watch.unreached(relation.function)
+    is_idle = tested_nothing or (is_stub(relation.function) and not relation.status.any())
     code = getattr(relation.function, "__code__", None)
     messages = pa.array(list(relation.messages), pa.large_string())
     return Outcome(
@@ -151,9 +152,8 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
         ports=tuple(trace.ports),
         times=trace.steps,
         status=relation.status,
-        fired=0
-        if tested_nothing or (is_stub(relation.function) and not relation.status.any())
-        else None,
+        fired=0 if is_idle else None,
+        tested=0 if is_idle else int(np.count_nonzero(relation.status != UNDECIDED)),
         messages=pa.DictionaryArray.from_arrays(relation.said, messages),
         unreached=unreached,
     )

@@ -1,6 +1,5 @@
 """The report's section on one simulation."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,53 +8,43 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mutamorph.core.words import count
 from mutamorph.report.blocks import Block, Chart, Home, Section, Table
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.traces.result import Verdicts
 
-_MOST_CHARTS, _MOST_PANELS, _MOST_WORDS = 4, 8, 6
+_MOST_CHARTS, _MOST_PANELS, _MOST_WORDS, _MOST_INTERVALS = 4, 8, 6, 10
 _VERDICTS = ["broken", "never fired", "undecided", "held"]
 _COLOURS = {"": "#1f5fa8", "source": "#1f5fa8", "followup": "#d98200"}
 _BROKEN_COLOUR = "#d62728"
 
 
-def section(folder: Path, _home: Home) -> Section:
-    rules = read_table(folder / "rules.parquet")
+def section(found: Verdicts, home: Home) -> Section:
+    rules = found.rules.frame
     rules = rules.sort_values("verdict", key=lambda v: v.map(_VERDICTS.index), kind="stable")
-    signals = read_table(folder / "work" / "signals.parquet")
-    notes = read_notes(folder / "work" / "signals.parquet")
-    intervals = pd.DataFrame(notes["intervals"])
+    intervals = found.intervals.frame.sort_values("start", kind="stable")
     blocks: list[Block] = [_rule_table(rules)]
     if len(intervals):
-        intervals = intervals.sort_values("start", kind="stable")
-        blocks.append(_interval_table(intervals, int(rules["intervals"].sum())))
-    runs = sorted(notes["runs"].items(), key=lambda run: not run[1]["marks"])
-    for followup, run in runs[:_MOST_CHARTS]:
-        blocks.append(_chart(signals[signals["followup"] == followup], followup, run))
-    return Section(f"Simulation {folder.name}", _findings(rules, intervals), blocks, _advice(rules))
+        blocks.append(_interval_table(intervals, home))
+    if found.signals:
+        signals = found.signals.frame
+        runs = sorted(found.signals.notes["runs"].items(), key=lambda run: not run[1]["marks"])
+        for followup, run in runs[:_MOST_CHARTS]:
+            blocks.append(_chart(signals[signals["followup"] == followup], followup, run))
+    title = f"Simulation {home.name}" if home.is_stored else "Rules"
+    doubts = [f"`{rule.relation}`: {rule.doubts}." for rule in rules.itertuples() if rule.doubts]
+    return Section(title, [_finding(rules, intervals)], blocks, _advice(rules), doubts[:5])
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _findings(rules: pd.DataFrame, intervals: pd.DataFrame) -> list[str]:
-    total = _count(len(rules), "rule")
-    if len(intervals):
-        first = intervals.iloc[0]
-        findings = [
-            f"{(rules['violations'] > 0).sum()} of {total} broke, at "
-            f"{_count(rules['violations'].sum(), 'step')}. The first is '{first['relation']}' "
-            f"at {first['start']:.15g} s, with {first['values']:.200}."
-        ]
-    else:
-        findings = [f"No violation of {total} in {_count(rules['steps'].max(), 'step')}."]
-    if len(idle := rules[rules["fired"] == 0]):
-        example = idle["relation"].iloc[0]
-        findings.append(f"{_count(len(idle), 'rule')} never fired and tested nothing: '{example}'.")
-    if undecided := (rules["undecided"] > 0).sum():
-        steps = _count(rules["undecided"].sum(), "step")
-        findings.append(f"{_count(undecided, 'rule')} stayed undecided at {steps}.")
-    return findings
+def _finding(rules: pd.DataFrame, intervals: pd.DataFrame) -> str:
+    total = count(len(rules), "rule")
+    if intervals.empty:
+        return f"No violation of {total} in {count(rules['tested'].max(), 'tested step')}."
+    first = intervals.iloc[0]
+    return (
+        f"{(rules['violations'] > 0).sum()} of {total} broke, at "
+        f"{count(rules['violations'].sum(), 'step')}. The first is '{first['relation']}' "
+        f"at {first['start']:.15g} s, with {first['values']:.200}."
+    )
 
 
 def _advice(rules: pd.DataFrame) -> list[str]:
@@ -77,21 +66,24 @@ def _shown(rows: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
 
 
 def _rule_table(rules: pd.DataFrame) -> Table:
-    fired = rules["fired"].map(lambda count: "" if pd.isna(count) else f"{count:,.0f}")
+    fired = rules["fired"].map(lambda n: "" if pd.isna(n) else f"{n:,.0f}")
     headings = {"relation": "Rule", "followup": "Follow-up", "comment": "Meaning"}
     headings |= {"verdict": "Verdict", "fired": "Fired", "violations": "Violations"}
     rows = _shown(rules.assign(fired=fired), headings | {"doubts": "Doubts"})
     return Table(rows, "Every rule, with the steps at which its condition held and it broke.")
 
 
-def _interval_table(intervals: pd.DataFrame, total: int) -> Table:
+def _interval_table(merged: pd.DataFrame, home: Home) -> Table:
+    intervals = merged.groupby(["relation", "followup"]).head(_MOST_INTERVALS)
     times = {edge: intervals[edge].map("{:.15g}".format) for edge in ("start", "end")}
     headings = {"relation": "Rule", "followup": "Follow-up", "start": "From (s)", "end": "To (s)"}
     headings |= {"steps": "Steps", "values": "Values at the start", "message": "Message"}
     rows = _shown(intervals.assign(**times, values=intervals["values"].str[:300]), headings)
     caption = "Consecutive violations, merged."
-    if total > len(rows):
-        caption += f" These are each rule's first; intervals.parquet has all {total:,}."
+    if len(merged) > len(rows):
+        caption += (
+            f" Each rule's first are shown; {home.at('intervals.parquet', 'intervals')} has all."
+        )
     return Table(rows, caption)
 
 
@@ -139,13 +131,7 @@ def _draw_port(axes: Axes, rows: pd.DataFrame, end: float) -> None:
 
 def _mark(axes: Axes, spans: list[list[float]]) -> None:
     """The edge keeps a violation of no length visible."""
-    merged: list[list[float]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
-    bars = [(start, end - start) for start, end in merged]
+    bars = [(start, end - start) for start, end in sorted(set(map(tuple, spans)))]
     limits = axes.get_ylim()
     place = axes.get_xaxis_transform()
     axes.broken_barh(bars, (0, 1), transform=place, color=_BROKEN_COLOUR, alpha=0.3, linewidth=1.5)

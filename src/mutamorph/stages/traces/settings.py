@@ -56,7 +56,7 @@ class Recording(Settings):
         return self
 
 
-class Checks(Settings):
+class Requirements(Settings):
     rules: UserFile | list[str] | None = None
     """A rule file, or a list of rules such as `in:a == 1 -> out:b > 0 within 2 s`."""
     relations: UserFile | None = None
@@ -91,7 +91,7 @@ class Changes(Settings):
         return [*self.scale, *self.offset, *(port for ports in self.swap for port in ports)]
 
 
-class FollowupConfig(Changes, Checks, Recording):
+class FollowupConfig(Changes, Requirements, Recording):
     """A second run to compare with the source. With no rules, their outputs must be equal."""
 
     def is_recorded(self) -> bool:
@@ -138,7 +138,7 @@ class SimulatorConfig(Settings):
         return _as_mapping(self.outputs, ".txt")
 
 
-class SimulationConfig(Checks, Recording):
+class SimulationConfig(Requirements, Recording):
     simulator: SimulatorConfig | None = None
     """The program that makes the runs that are not recorded."""
     followups: dict[RunName, FollowupConfig] = Field(default_factory=dict)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from mutamorph.stages.traces.outcomes import BROKEN, Outcome, runs
 from mutamorph.stages.traces.times import to_seconds
-from mutamorph.stages.traces.trace import Times, Trace
+from mutamorph.stages.traces.trace import Trace
 
 _POINTS = 600
 SIGNAL_FIELDS = [
@@ -36,7 +36,7 @@ def broken_spans(outcome: Outcome) -> list[list[float]]:
     return np.column_stack([edges[firsts], edges[stops]]).tolist()
 
 
-def _stretches(times: Times, trace: Trace) -> np.ndarray:
+def _stretches(times: np.ndarray, trace: Trace) -> np.ndarray:
     if len(times) <= _POINTS:
         return np.arange(len(times))
     grid = np.linspace(trace.steps[0], trace.end, _POINTS, dtype=np.int64)

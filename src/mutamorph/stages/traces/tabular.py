@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,14 +25,18 @@ from mutamorph.stages.traces.values import Refusal
 
 
 def read_table_ports(
-    path: StrPath, time: str = "time", columns: Mapping[str, str] = {}, multival: bool = False
+    source: pd.DataFrame | StrPath,
+    time: str = "time",
+    columns: Mapping[str, str] = {},
+    multival: bool = False,
 ) -> dict[str, Port]:
     """`columns` maps `in:NAME` and `out:NAME` to columns. An empty cell is no record.
 
     Without `columns`, a column is both an input and an output, unless it is headed `in:NAME` or
     `out:NAME`.
     """
-    table, lines = _read(Path(path), [time, *columns.values()])
+    path = "the table" if isinstance(source, pd.DataFrame) else source
+    table, lines = _read(source, path, [time, *columns.values()])
     if not len(table):
         raise MutamorphError(f"{path} has no rows. Record the run, or name another file.")
     refuse = partial(refusal, path, lines)
@@ -69,9 +73,9 @@ def read_table_ports(
     return {port: ports[name] for port, name in columns.items() if name in ports}
 
 
-def _read(path: Path, required: list[str]) -> tuple[pa.Table, np.ndarray]:
-    if is_parquet(path):
-        table = read_parquet(path)
+def _read(source: object, path: StrPath, required: list[str]) -> tuple[pa.Table, np.ndarray]:
+    if isinstance(source, pd.DataFrame) or is_parquet(path):
+        table = pa.table(source) if isinstance(source, pd.DataFrame) else read_parquet(path)
         names = match_columns(table.column_names, required, path)
         return table.rename_columns(names), np.arange(len(table)) + 1
     frame = read_delimited(path, columns=required)

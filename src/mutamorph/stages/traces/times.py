@@ -95,8 +95,10 @@ def _parse_clock(cells: pa.Array, refuse: Refusal) -> np.ndarray:
     while pending.any():
         first = int(pending.argmax())
         clock = _CLOCK.fullmatch(cells[first].as_py())
-        if not clock or int(clock[2]) > 59 or int(clock[3]) > 59:
-            raise _unreadable_clock(cells, first, bool(clock), refuse)
+        if not clock:
+            raise _unreadable(cells, first, refuse)
+        if int(clock[2]) > 59 or int(clock[3]) > 59:
+            raise refuse(first, f"'{clock[0]}' has minutes or seconds above 59. Correct it.")
         rows = np.flatnonzero(pending & (widths == widths[first]))
         columns = sliding_window_view(characters, int(widths[first]))[offsets[rows]].T.copy()
         total = np.zeros(len(rows), np.int64)
@@ -111,12 +113,6 @@ def _parse_clock(cells: pa.Array, refuse: Refusal) -> np.ndarray:
         times[rows[fits]] = total[fits]
         pending[rows[fits]] = False
     return times
-
-
-def _unreadable_clock(cells: pa.Array, row: int, past_59: bool, refuse: Refusal) -> Exception:
-    if past_59:
-        return refuse(row, f"'{cells[row]}' has minutes or seconds above 59. Correct it.")
-    return _unreadable(cells, row, refuse)
 
 
 def _places(clock: re.Match[str]) -> list[tuple[int, int]]:

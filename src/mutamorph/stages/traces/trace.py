@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
-from mutamorph.stages.traces.ports import BLOCK, Port, blocks, read_port
+from mutamorph.stages.traces.ports import BLOCK, Port, read_port
 from mutamorph.stages.traces.times import show_time
 from mutamorph.stages.traces.values import join_cells, spell_values
 
@@ -30,19 +29,15 @@ class Trace:
                 f"`end` is {show_time(self.end)}, but there is a record at "
                 f"{show_time(self.steps[-1])}. Raise `end`, or leave it out."
             )
-        self._due: dict[str, np.ndarray] = {}
 
     def records(self, name: str, block: slice) -> np.ndarray:
         """The port's record in force at each step of the block; -1 before its first."""
         port, count = self.ports[name], block.stop - block.start
         if len(port.times) == len(self.steps):
             return np.arange(block.start, block.stop)
-        if name not in self._due:
-            self._due[name] = self._due_bits(port)
-        bits = np.unpackbits(self._due[name][block.start // 8 : block.stop // 8 + 1])
-        advances = bits[block.start % 8 :][:count].astype(np.int64)
-        advances[0] = port.record_at(self.steps[block.start])
-        return np.cumsum(advances, out=advances)
+        first, last = port.record_at(self.steps[[block.start, block.stop - 1]])
+        places = self.steps[block].searchsorted(port.times[first + 1 : last + 1])
+        return np.repeat(np.arange(first, last + 1), np.diff(places, prepend=0, append=count))
 
     def describe(self, names: Iterable[str], times: np.ndarray) -> pa.Array:
         """`in:a = 1, out:b = 0` for each of some ascending times."""
@@ -52,39 +47,6 @@ class Trace:
             spelt = spell_values(*self.ports[name].cells(records))
             parts += [f"{', ' if parts else ''}{name} = ", pc.if_else(records < 0, "None", spelt)]
         return join_cells(*parts)
-
-    def _due_bits(self, port: Port) -> np.ndarray:
-        """A bit for each step at which the port has a record, so that no rule has to search."""
-        due = np.zeros(len(self.steps), bool)
-        for block in blocks(len(port.times)):
-            times = port.times[block]
-            first, last = np.searchsorted(self.steps, times[[0, -1]])
-            due[first + np.searchsorted(self.steps[first : last + 1], times)] = True
-        return np.packbits(due)
-
-
-class Moments:
-    """Steps merged with some times between them, indexed like an array without being copied."""
-
-    def __init__(self, steps: np.ndarray, added: np.ndarray) -> None:
-        self.steps, self.added = steps, added
-        self.places = np.searchsorted(steps, added) + np.arange(len(added))
-
-    def __len__(self) -> int:
-        return len(self.steps) + len(self.added)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            index = np.arange(*index.indices(len(self)))
-        passed = np.searchsorted(self.places, index, side="right")
-        is_added = self.places[passed - 1] == index
-        return np.where(is_added, self.added[passed - 1], self.steps[index - passed])
-
-    def searchsorted(self, times: np.ndarray) -> np.ndarray:
-        return self.steps.searchsorted(times) + self.added.searchsorted(times)
-
-
-Times = np.ndarray | Moments
 
 
 def read_ports(

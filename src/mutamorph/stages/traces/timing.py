@@ -6,7 +6,7 @@ from mutamorph.stages.traces.evaluate import FALSE, FAULT, TRUE, UNKNOWN, truth_
 from mutamorph.stages.traces.outcomes import BROKEN, KEPT, UNDECIDED, UNFIT, Outcome
 from mutamorph.stages.traces.ports import blocks
 from mutamorph.stages.traces.rules import Rule
-from mutamorph.stages.traces.trace import Moments, Times, Trace
+from mutamorph.stages.traces.trace import Trace
 
 _ALWAYS, _FOREVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 # Rows are the condition and columns the consequence: FALSE, TRUE, UNKNOWN, FAULT.
@@ -21,7 +21,7 @@ _STATUS = np.array(
 
 
 def check_rule(rule: Rule, trace: Trace) -> Outcome:
-    times: Times = trace.steps
+    times = trace.steps
     consequence = truth_at_steps(rule.consequence, trace)
     if rule.condition is None:
         condition = np.full(len(times), TRUE)
@@ -35,45 +35,35 @@ def check_rule(rule: Rule, trace: Trace) -> Outcome:
     opening = slice(max(side.look_back() for side in (rule.condition, rule.consequence) if side))
     excused = (consequence[opening] == UNKNOWN) & (condition[opening] == TRUE)
     condition[opening][excused | (condition[opening] == UNKNOWN)] = FALSE
-    fired, status = 0, consequence
+    fired, tested, status = 0, 0, consequence
     for block in blocks(len(times)):
-        fired += int(np.count_nonzero(condition[block] == TRUE))
+        fires = condition[block] == TRUE
+        fired += int(np.count_nonzero(fires))
+        tested += int(np.count_nonzero(fires & (consequence[block] != UNKNOWN)))
         status[block] = _STATUS[4 * condition[block] + consequence[block]]
     if not status.any():
         # Many rules that hold then need no more memory than one.
         times, status = trace.steps, np.broadcast_to(KEPT, len(trace.steps))
-    return Outcome(rule.text, rule.origin, rule.comment, trace, rule.ports, times, status, fired)
+    about = rule.text, rule.origin, rule.comment
+    return Outcome(*about, trace, rule.ports, times, status, fired, tested)
 
 
 def _await_condition(
     duration: int, trace: Trace, condition: np.ndarray, consequence: np.ndarray
-) -> tuple[Times, np.ndarray, np.ndarray]:
-    """A condition may come of age between two steps, so those moments are added as steps."""
-    steps = trace.steps
-    # Room for a moment after every step. Pages that stay unused cost no memory.
-    conditions, consequences = np.empty((2, 2 * len(steps)), np.int8)
-    added = []
-    count, held, due = 0, False, _ALWAYS
-    for block in blocks(len(steps)):
-        now, holds = steps[block], condition[block] == TRUE
-        holds_before = np.append(held, holds[:-1])
-        rises = np.where(holds & ~holds_before, now + duration, _ALWAYS)
-        all_dues = np.maximum.accumulate(np.append(due, rises))
-        dues, held, due = all_dues[1:], holds[-1], all_dues[-1]
-        ripe = (holds & (dues <= now)) | (holds_before & (all_dues[:-1] == now))
-        ripe = np.where(condition[block] == FAULT, FAULT, ripe)
-        following = np.append(steps[block.start + 1 : block.stop + 1], trace.end + 1)[: len(now)]
-        between = np.flatnonzero(holds & (now < dues) & (dues < following))
-        filled = slice(count, count := count + len(now) + len(between))
-        added.append(dues[between])
-        conditions[filled] = np.insert(ripe, between + 1, TRUE)
-        in_force = consequence[block]
-        consequences[filled] = np.insert(in_force, between + 1, in_force[between])
-    times = Moments(steps, np.concatenate(added)) if count > len(steps) else steps
-    return times, conditions[:count], consequences[:count]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A condition may have lasted long enough between two steps, so those moments are added."""
+    now, holds = trace.steps, condition == TRUE
+    holds_before = np.append(False, holds[:-1])
+    dues = np.maximum.accumulate(np.where(holds & ~holds_before, now + duration, _ALWAYS))
+    lasted = (holds & (dues <= now)) | (holds_before & (np.roll(dues, 1) == now))
+    lasted = np.where(condition == FAULT, FAULT, lasted)
+    between = np.flatnonzero(holds & (now < dues) & (dues < np.append(now[1:], trace.end + 1)))
+    added = (now, dues[between]), (lasted, TRUE), (consequence, consequence[between])
+    times, conditions, consequences = (np.insert(old, between + 1, new) for old, new in added)
+    return times, conditions, consequences
 
 
-def _look_ahead(rule: Rule, times: Times, end: int, truth: np.ndarray) -> None:
+def _look_ahead(rule: Rule, times: np.ndarray, end: int, truth: np.ndarray) -> None:
     """Makes `truth` TRUE where the trace proves the timed consequence, FALSE if no future could."""
     proof, hope = _Window(rule, end + 1), _Window(rule, _FOREVER)
     for block in reversed(list(blocks(len(times)))):
