@@ -38,9 +38,11 @@ def check_runs(
     signals: list[pa.Table] = []
     drawn: dict[str, Any] = {}
     with (
-        growing_table(_VIOLATIONS, spill and spill / "violations.parquet") as violations,
-        growing_table(_INTERVALS, spill and spill / "intervals.parquet") as intervals,
+        growing_table(spill and spill / "violations.parquet") as violations,
+        growing_table(spill and spill / "intervals.parquet") as intervals,
     ):
+        violations[0](_VIOLATIONS.empty_table())
+        intervals[0](_INTERVALS.empty_table())
         for followup, trace, parsed, relations in runs:
             prefixes = ("source.", "followup.") if followup else ("in:", "out:")
             replayed = replay(Cursor(trace, multival, prefixes), relations) if relations else []
@@ -71,7 +73,7 @@ def _append(
 ) -> int:
     total = 0
     for rows in parts:
-        add([pa.repeat(names[c], len(rows)) if c in names else rows[c] for c in schema.names])
+        add({c: pa.repeat(names[c], len(rows)) if c in names else rows[c] for c in schema.names})
         total += len(rows)
     return total
 
