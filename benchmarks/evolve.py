@@ -45,7 +45,7 @@ def measured(
         f"The weak set misses {len(experiment.missed)} harmful mutants, "
         f"and the paper would leave out {len(experiment.left_out)}. Ranking the seeds, once "
         f"for all targets and runs: {pool.cost['passes']:,} passes, {pool.cost['seconds']:.1f} "
-        f"CPU-seconds. Genome: {experiment.searches().genome}.\n"
+        f"CPU-seconds. Genome: {experiment.new_search('guided', 0).genome}.\n"
     )
     experiment.warm_up()
     plan = [(method, run) for run in range(1, runs + 1) for method in methods]
@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--fresh", nargs="+", choices=METHODS, default=[])
-    parser.add_argument("--pool", choices=["train", "validation"], default="train")
+    parser.add_argument("--pool", choices=["train", "validation"], default="validation")
     parser.add_argument("--sheet", type=Path, help="a PNG of the last method's inputs")
     options = parser.parse_args()
     name, count, generations = (

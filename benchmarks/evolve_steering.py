@@ -29,6 +29,7 @@ def main() -> None:
             **({"guides": 2, "judges": 3} if quick else {}),
         },
         "evolve": {
+            "pool": "train",  # 250 frames are too few for a third split.
             "methods": ["seeds", "guided"] + ["deepmetis"] * (not quick),
             "deepmetis": {"population": 40, "generations": 50},
         },

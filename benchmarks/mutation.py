@@ -16,11 +16,10 @@ from benchmarks.harness import cpu_seconds, print_table
 from benchmarks.mutation_lab import Lab
 from mutamorph.data.batches import device
 from mutamorph.models.recipe import TrainingConfig
-from mutamorph.stages.mutation.instances import measure_judges
-from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.instances import measure_judges, template
 from mutamorph.stages.mutation.mutants import ORIGINAL, Mutant
 from mutamorph.stages.mutation.settings import KillingConfig
-from mutamorph.stages.mutation.statistics import judge
+from mutamorph.stages.mutation.statistics import compare
 from mutamorph.stages.mutation.trainer import Trainer
 
 INSTANCES = 10
@@ -72,11 +71,11 @@ def false_kills(lab: Lab, trials: int) -> None:
     random = np.random.default_rng(0)
     table = []
     for suite, rows in {"test": slice(None), "weak": lab.weak}.items():
-        totals = errors[:, rows].sum(1, keepdims=True)
+        totals = errors[:, rows].sum(1)
         for judges in (5, 10, 20):
             draws = [random.permutation(totals)[: 2 * judges] for _ in range(trials)]
             rates = [
-                np.mean([judge(draw[:judges], draw[judges:], killing).killed for draw in draws])
+                np.mean([compare(draw[:judges], draw[judges:], killing).killed for draw in draws])
                 for killing in (KillingConfig(), KillingConfig(test="wilcoxon"))
             ]
             table.append([suite, judges, *(f"{rate:.1%}" for rate in rates)])

@@ -19,6 +19,7 @@ from mutamorph.data.splits import read_split
 from mutamorph.models.model import Model
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.applicable import search_space
 from mutamorph.stages.mutation.instances import (
     ease_of,
     load_instances,
@@ -27,8 +28,7 @@ from mutamorph.stages.mutation.instances import (
 )
 from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL, Mutant
 from mutamorph.stages.mutation.outcomes import read_outcomes, weak_rows, write_outcomes
-from mutamorph.stages.mutation.planning import make_plan
-from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.search import SearchSpace
 from mutamorph.stages.mutation.settings import MutationConfig
 from mutamorph.stages.mutation.trainer import Trainer
 from mutamorph.subjects.configured import ConfiguredSubject
@@ -85,6 +85,7 @@ class Lab:
         self.name, self.size, self.seed = name, SIZES[name], seed
         self.folder = cache_folder() / (f"{name}-{seed}" if seed else name)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.measured: set[str] = set()
         self._loaded: dict[tuple[str, str], list[Model]] = {}
 
     @cached_property
@@ -102,18 +103,18 @@ class Lab:
         return Trainer(self.subject, self.recipe)
 
     @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.config, self.name, self.trainer.facts)
+    def space(self) -> SearchSpace:
+        return search_space(self.config, self.name, self.trainer.setup)
 
     @cached_property
     def weak(self) -> np.ndarray:
         """Rows of the test split."""
         ease = ease_of(self.guides(ORIGINAL), self.subject.dataset("test"))
-        return weak_rows(ease, self.config.weak, self.subject.task.name)
+        return weak_rows(ease, self.config.weak, self.subject.task)
 
     @cached_property
     def analysis(self) -> Analysis:
-        return Analysis(self.outcomes, self.weak, self.config.killing)
+        return Analysis(self.space, self.outcomes, self.weak, self.config.killing)
 
     def guides(self, name: str) -> list[Model]:
         return self._instances(name, "guides", self.config.guides)
@@ -131,16 +132,17 @@ class Lab:
         )
 
     def outcomes(self, name: str) -> dict[str, np.ndarray]:
+        self.measured.add(name)
         path = self.folder / name / "judges.npz"
         with FileLock(self.folder / f"{name}.npz.lock"):
-            if not path.exists():
+            if not path.exists() or "guessing" not in read_outcomes(path):
                 write_outcomes(path, measure_judges(self.subject, self.judges(name)))
         return read_outcomes(path)
 
     def targets(self) -> dict[str, str | None]:
         return {
             operator: self.analysis.target(search, ("train", "weak"))
-            for operator, search in self.plan.searches.items()
+            for operator, search in self.space.searches.items()
         }
 
     @property
@@ -188,14 +190,14 @@ def main() -> None:
     lab.guides(CONTROL)
     lab.originals()
     rows = []
-    for operator, search in lab.plan.searches.items():
+    for operator, search in lab.space.searches.items():
         score = analysis.score(search, analysis.kills("weak"))
         if target := analysis.target(search, ("train", "weak")):
             lab.guides(target)
         weak = "" if score is None else f"{score:.0%}"
         rows.append([operator, f"{analysis.killability(search):.0%}", weak, target or "none"])
     print_table(["Operator", "Killability", "Weak set's score", "Target"], rows)
-    print(f"{len(analysis.tried)} configurations, {time.process_time():.0f} CPU-seconds.")
+    print(f"{len(lab.measured)} configurations, {time.process_time():.0f} CPU-seconds.")
 
 
 if __name__ == "__main__":

@@ -34,5 +34,7 @@ evolve:
   methods: [deepjanus, dlfuzz, deepmetis, seeds, guided]
   runs: 10
   genome: outline
+  # As in the paper. It puts training images among the new test inputs.
+  pool: train
   pool_size: 60000
   deepmetis: {population: 100, generations: 1000, instances: [5, 1, 10, 20]}

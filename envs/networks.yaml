@@ -4,6 +4,7 @@ dependencies:
   - python=3.11
   - contourpy
   - deap
+  - jinja2
   - matplotlib-base
   - numba>=0.60
   - numpy>=2

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mutamorph.runner.job import job
 from mutamorph.stages.evolve.pool import choose_pool
+from mutamorph.stages.evolve.settings import EvolveConfig
 from mutamorph.stages.mutation.instances import load_instances
 from mutamorph.stages.rank.result import load_ranker
 from mutamorph.subjects.configured import ConfiguredSubject
@@ -16,7 +17,7 @@ with job(snakemake) as settings:
         subject,
         load_instances(subject, snakemake.input.original),
         lambda data, rows: ranker.score(subject, data, rows),
-        Validity.load(snakemake.input, settings["false_alarm"]).accepts,
-        **settings["pool"],
+        Validity.load(snakemake.input, settings["false_alarm"]),
+        EvolveConfig(**settings["evolve"]),
     )
     pool.write(snakemake.output[0])

@@ -3,31 +3,24 @@
 from pathlib import Path
 
 from mutamorph.runner.job import job
+from mutamorph.stages.evolve.archives import export_archives
 from mutamorph.stages.evolve.pool import Pool
-from mutamorph.stages.evolve.searches import Searches
-from mutamorph.stages.evolve.searching import search_targets
+from mutamorph.stages.evolve.search import InputSearch
 from mutamorph.stages.evolve.settings import EvolveConfig
-from mutamorph.stages.mutation.instances import load_instances
-from mutamorph.stages.mutation.jobs import template
-from mutamorph.stages.mutation.mutants import CONTROL
+from mutamorph.stages.mutation.instances import stored_instances, template
 from mutamorph.validity.validity import Validity
 
 with job(snakemake) as settings:
-    subject = template(settings["subject"])
-    guides = {Path(file).parent.name: file for file in snakemake.input.guides}
-    searches = Searches(
+    given, subject = snakemake.input, template(settings["subject"])
+    search = InputSearch(
         subject,
-        Pool.read(snakemake.input.pool),
-        load_instances(subject, snakemake.input.original),
-        load_instances(subject, guides[CONTROL]),
-        Validity.load(snakemake.input, settings["false_alarm"]).accepts,
+        Pool.read(given.pool),
+        stored_instances(subject, given, "guides"),
+        Validity.load(given, settings["false_alarm"]),
         EvolveConfig(**settings["evolve"]),
-    )
-    search_targets(
-        searches,
-        snakemake.wildcards.suite,
+        snakemake.wildcards.method,
         int(snakemake.wildcards.run),
-        list(guides),
-        lambda name: load_instances(subject, guides[name]),
-        **snakemake.output,
     )
+    run = search.against_all([Path(file).parent.name for file in given.guides])
+    run.save(snakemake.output.table)
+    export_archives(run, search.data, search.config, snakemake.output.folder)

@@ -2,7 +2,9 @@
 
 from mutamorph.runner.job import job
 from mutamorph.stages.evolve.export import export_augmented
-from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.instances import template
+from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    export_augmented(template(settings["subject"]), snakemake.input.new_inputs, snakemake.output[0])
+    new_inputs = ResultTable.load(snakemake.input.new_inputs)
+    export_augmented(template(settings["subject"]), new_inputs, snakemake.output[0])

@@ -2,18 +2,16 @@
 
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.runner.job import job
-from mutamorph.stages.mutation.jobs import plan_mutants, template
-from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.instances import template
+from mutamorph.stages.mutation.search import SearchSpace
 from mutamorph.stages.mutation.settings import MutationConfig
+from mutamorph.stages.mutation.trainer import Trainer
 
 with job(snakemake) as settings:
     if "given" in settings:
-        plan = Plan.of_names(settings["given"])
+        space = SearchSpace.of_names(settings["given"])
     else:
-        plan = plan_mutants(
-            snakemake.wildcards.subject,
-            template(settings["subject"]),
-            TrainingConfig(**settings["training"]),
-            MutationConfig(**settings["mutation"]),
-        )
-    plan.write(snakemake.output[0])
+        trainer = Trainer(template(settings["subject"]), TrainingConfig(**settings["training"]))
+        config = MutationConfig(**settings["mutation"])
+        space = trainer.list_mutants(config, snakemake.wildcards.subject)
+    space.write(snakemake.output[0])

@@ -1,16 +1,15 @@
 """Writes the mutation scores, every mutant's verdicts and each operator's target."""
 
+from pathlib import Path
+
+from mutamorph.core.files import write_json
 from mutamorph.runner.job import job
-from mutamorph.stages.mutation.scoring import stored_analysis, write_scores
-from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.scoring import score_mutants
 from mutamorph.stages.mutation.settings import KillingConfig
 
 with job(snakemake) as settings:
-    killing = KillingConfig(**settings["killing"])
-    write_scores(
-        stored_analysis(snakemake.input, snakemake.input.weak, killing),
-        Plan.read(snakemake.input.plan),
-        task=settings["task"],
-        drop_unstable=settings["drop_unstable"],
-        **snakemake.output,
-    )
+    analysis = Analysis.load(snakemake.input, KillingConfig(**settings["killing"]))
+    found = score_mutants(analysis, settings["task"], settings["drop_unstable"])
+    found.save(Path(snakemake.output.scores).parent)
+    write_json(snakemake.output.targets, {"targets": found.targets, "tried": found.tried})

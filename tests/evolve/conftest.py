@@ -3,7 +3,7 @@ import pytest
 
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.stages.evolve.pool import read_seeds
-from mutamorph.stages.mutation.jobs import template
+from mutamorph.stages.mutation.instances import template
 from mutamorph.stages.mutation.mutants import Mutant
 from mutamorph.stages.mutation.trainer import Trainer
 

@@ -2,15 +2,21 @@
 
 import numpy as np
 
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve.pool import choose_pool
+from mutamorph.stages.evolve.settings import EvolveConfig
 from mutamorph.validity.validity import Validity
 
-ANYTHING = Validity().accepts
+ANYTHING = Validity()
 
 
 def pool_of(subject, guides):
     def in_given_order(_data, rows):
         return -np.arange(len(rows)), 0
 
-    options = {"split": "train", "size": 2000, "shortlist": 400, "tolerance": None}
-    return choose_pool(subject, guides, in_given_order, ANYTHING, **options)
+    config = EvolveConfig(pool="train", pool_size=2000, guided={"shortlist": 400})
+    return choose_pool(subject, guides, in_given_order, ANYTHING, config)
+
+
+def errors_of(models, inputs):
+    return Ensemble(models).errors_on(inputs.images, inputs.labels)

@@ -8,57 +8,50 @@ import torch
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.report.blocks import Pictures
-from mutamorph.stages.evolve.archives import read_inputs
+from mutamorph.stages.evolve.archives import export_archives
 from mutamorph.stages.evolve.export import export_augmented
-from mutamorph.stages.evolve.judging import judge_searches
-from mutamorph.stages.evolve.searches import Searches
-from mutamorph.stages.evolve.searching import search_targets
+from mutamorph.stages.evolve.scoring import score_new_inputs
+from mutamorph.stages.evolve.search import InputSearch
 from mutamorph.stages.evolve.settings import EvolveConfig
-from mutamorph.stages.evolve.verdicts import Tribunal
 from mutamorph.stages.mutation.analysis import Analysis
-from mutamorph.stages.mutation.instances import measure_judges
-from mutamorph.stages.mutation.jobs import template
-from mutamorph.stages.mutation.scoring import write_scores
-from mutamorph.stages.mutation.search import Plan
+from mutamorph.stages.mutation.instances import measure_judges, template
+from mutamorph.stages.mutation.result import Mutation
+from mutamorph.stages.mutation.scoring import score_mutants
+from mutamorph.stages.mutation.search import SearchSpace
 from mutamorph.stages.mutation.settings import KillingConfig
-from mutamorph.tables import read_table
+from mutamorph.tables import ResultTable, read_table
 from tests.evolve.pools import ANYTHING, pool_of
 from tests.workflow import stored_section
 
 CONFIG = EvolveConfig(deepmetis={"population": 20, "generations": 3})
-PLAN = Plan.of_names(["HNE-2"])
+SPACE = SearchSpace.of_names(["HNE-2"])
 
 
-def build(folder, subject, instances, targets, suites):
+def build(folder, subject, instances, targets, methods):
     def of(role):
         return lambda name: instances.get((name, role), instances["original", role])
 
-    guides = of("guides")("original")
-    pool = pool_of(subject, guides)
-    searches, archives = Searches(subject, pool, guides, [], ANYTHING, CONFIG), []
-    for suite in suites:
-        archives.append(folder / f"{suite}.parquet")
-        search_targets(
-            searches, suite, 1, targets, of("guides"), table=archives[-1], folder=folder / suite
-        )
+    pool, runs = pool_of(subject, of("guides")("original")), []
+    for method in methods:
+        search = InputSearch(subject, pool, of("guides"), ANYTHING, CONFIG, method)
+        runs.append(search.against_all(targets))
+        export_archives(runs[-1], search.data, CONFIG, folder / method)
     outcomes = lambda name: measure_judges(subject, of("judges")(name))  # noqa: E731
-    analysis = Analysis(outcomes, np.arange(1), KillingConfig())
-    given = {name: folder / f"{name}.parquet" for name in ("mutants", "scores")}
-    task = subject.task.name
-    write_scores(analysis, PLAN, task=task, drop_unstable=False, targets=folder / "t", **given)
-    written = {name: folder / f"{name}.parquet" for name in ("kills", "new_inputs")}
-    tribunal = Tribunal(analysis, PLAN, targets, ["control", "HNE-2"])
-    options = {"main_suite": suites[0], "tables": folder / "evolve", **given, **written}
-    judge_searches(subject, tribunal, of("judges"), archives, pool, **options)
-    export_augmented(subject, written["new_inputs"], folder / "augmented")
-    return read_table(written["kills"]).set_index(["mutant", "suite"])
+    analysis = Analysis(SPACE, outcomes, np.arange(1), KillingConfig())
+    scored = score_mutants(analysis, subject.task.name, drop_unstable=False)
+    operators = scored.operators.frame.assign(target=targets[:-1] or [None])
+    mutation = Mutation(ResultTable.of(operators), scored.mutants)
+    found = score_new_inputs(subject, mutation, analysis, of("judges"), pool, runs)
+    found.save(folder)
+    export_augmented(subject, found.new_inputs, folder / "augmented")
+    return found.kills.frame.set_index(["mutant", "suite"])
 
 
 def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instances, tmp_path):
-    suites = ["guided", "seeds", "deepmetis", "deepjanus", "dlfuzz"]
-    kills = build(tmp_path, subject, instances, ["HNE-2", "control"], suites)
+    methods = ["guided", "seeds", "deepmetis", "deepjanus", "dlfuzz"]
+    kills = build(tmp_path, subject, instances, ["HNE-2", "control"], methods)
     assert kills.killed["HNE-2"][["weak", "guided"]].tolist() == [False, True]
-    assert set(kills.loc["control"].index) == {"test", "weak", *suites}
+    assert set(kills.loc["control"].index) == {"test", "weak", *methods}
     assert any(isinstance(block, Pictures) for block in stored_section("evolve", tmp_path).blocks)
 
     images = str(tmp_path / "augmented" / "images")
@@ -68,9 +61,10 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
         f"images/{name}": label for name, label in zip(exported.names, exported.labels, strict=True)
     }
     new = provenance[provenance.origin == "guided"]
-    _, inputs, _ = read_inputs(tmp_path / "guided.parquet")
+    seeds = read_table(tmp_path / "new_inputs.parquet").seed
     assert len(exported) == len(subject.dataset("test")) + 20
-    assert new.label.tolist() == inputs.labels[:20].tolist()
+    assert new.label.tolist() == subject.dataset("train").labels[seeds].tolist()
+    assert "leak the training set" in stored_section("evolve", tmp_path).warnings[0]
     assert set(new.searched_against) == {"HNE-2"}
 
 

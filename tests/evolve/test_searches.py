@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,16 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve import nsga
 from mutamorph.stages.evolve.deepmetis import Archive
-from mutamorph.stages.evolve.judging import errors_of
-from mutamorph.stages.evolve.panel import Oracle, Panel
 from mutamorph.stages.evolve.pool import Pool, read_seeds
 from mutamorph.stages.evolve.population import diverse_seeds
-from mutamorph.stages.evolve.searches import Searches
+from mutamorph.stages.evolve.search import InputSearch
 from mutamorph.stages.evolve.settings import EvolveConfig
-from mutamorph.stages.mutation.jobs import template
-from tests.evolve.pools import ANYTHING, pool_of
+from mutamorph.stages.mutation.instances import template
+from tests.evolve.pools import ANYTHING, errors_of, pool_of
 
 SMALL = {"deepmetis": {"population": 40, "generations": 25}}
 
@@ -28,13 +28,12 @@ def search(subject, instances):
     guides = instances["original", "guides"]
     pool = pool_of(subject, guides)
 
-    def run(suite, run=1, name="HNE-2", is_valid=ANYTHING, pool=pool, guides=guides, **config):
-        control, config = (
-            instances["control", "guides"][: len(guides)],
-            EvolveConfig(**SMALL | config),
-        )
-        searches = Searches(subject, pool, guides, control, is_valid, config)
-        return searches.run(suite, name, instances[name, "guides"][: len(guides)], run)
+    def run(method, run=1, name="HNE-2", validity=ANYTHING, pool=pool, guides=3, **config):
+        def guides_of(name):
+            return instances[name, "guides"][:guides]
+
+        config = EvolveConfig(**SMALL | config)
+        return InputSearch(subject, pool, guides_of, validity, config, method, run).against(name)
 
     run.pool = pool
     return run
@@ -42,7 +41,7 @@ def search(subject, instances):
 
 @pytest.mark.parametrize("genome", ["outline", "warp"])
 def test_guided_inputs_separate_instances_that_the_search_never_saw(search, instances, genome):
-    found = search("guided", genome=genome).found.inputs
+    found = search("guided", genome=genome).inputs
     assert len(found) == len(set(found.rows)) == 20
     assert not errors_of(instances["original", "guides"], found).any()
     original, mutant = (errors_of(instances[n, "judges"], found) for n in ("original", "HNE-2"))
@@ -50,7 +49,7 @@ def test_guided_inputs_separate_instances_that_the_search_never_saw(search, inst
 
 
 def test_guided_improves_on_its_seeds_which_are_unchanged_inputs(search, digits, instances):
-    seeds, guided = search("seeds").found, search("guided").found
+    seeds, guided = search("seeds"), search("guided")
     assert torch.equal(seeds.inputs.images, digits.images[seeds.inputs.rows])
     assert torch.equal(guided.inputs.labels, digits.labels[guided.inputs.rows])
     assert guided.fitness.mean() > seeds.fitness.mean()
@@ -60,14 +59,14 @@ def test_guided_improves_on_its_seeds_which_are_unchanged_inputs(search, digits,
 def test_a_higher_original_right_gives_inputs_that_new_originals_fail_less(search, instances):
     judges = instances["original", "judges"] + instances["control", "judges"]
     bold, careful = (
-        errors_of(judges, search("guided", guided={"original_right": share}).found.inputs).mean()
+        errors_of(judges, search("guided", guided={"original_right": share}).inputs).mean()
         for share in (0.6, 0.99)
     )
     assert careful < 0.05 < bold
 
 
 def test_the_search_against_the_control_exposes_its_guides_like_any_mutants(search, instances):
-    found = search("guided", name="control").found.inputs
+    found = search("guided", name="control").inputs
     guides, judges = (errors_of(instances["control", role], found) for role in ("guides", "judges"))
     assert guides.mean() > judges.mean()
 
@@ -78,12 +77,14 @@ def test_guided_keeps_nothing_that_the_validator_rejects(search, digits):
     def only_real_digits(images):
         return np.array([image.numpy().tobytes() in known for image in images])
 
-    assert only_real_digits(search("guided", is_valid=only_real_digits).found.inputs.images).all()
+    assert only_real_digits(
+        search("guided", validity=SimpleNamespace(accepts=only_real_digits)).inputs.images
+    ).all()
 
 
 @pytest.mark.parametrize("genome", ["outline", "warp"])
 def test_deepmetis_archives_what_a_mutant_fails_and_the_original_passes(search, instances, genome):
-    found = search("deepmetis", genome=genome).found
+    found = search("deepmetis", genome=genome)
     assert 0 < len(found.inputs) == len(set(found.inputs.rows))
     assert not errors_of(instances["original", "guides"][:1], found.inputs).any()
     assert errors_of(instances["HNE-2", "guides"], found.inputs).any(0).all()
@@ -100,37 +101,37 @@ def test_deepmetis_archives_what_a_mutant_fails_and_the_original_passes(search, 
 
 def test_1vs1_consults_one_mutant_instance(search, instances):
     one, three = search("deepmetis-1vs1"), search("deepmetis")
-    assert one.passes < three.passes / 2
-    assert errors_of(instances["HNE-2", "guides"][:1], one.found.inputs).all()
+    assert one.cost["passes"] < three.cost["passes"] / 2
+    assert errors_of(instances["HNE-2", "guides"][:1], one.inputs).all()
 
 
 def test_deepjanus_returns_inputs_on_the_right_side_of_the_boundary(search, instances):
     fragile = replace(search.pool, rows=search.pool.shortlist[:60])
-    found = search("deepjanus", pool=fragile, deepmetis={"generations": 150}).found.inputs
-    original = Panel(instances["original", "guides"][:1], Oracle("classification"))
+    found = search("deepjanus", pool=fragile, deepmetis={"generations": 150}).inputs
+    original = Ensemble(instances["original", "guides"][:1])
     margins = original.margins(found.images, found.labels, squash=True)
     assert len(found)
     assert ((margins >= 0) & (margins < 0.1)).all()
 
 
 def test_dlfuzz_flips_the_mutant_and_not_the_original(search, instances):
-    found = search("dlfuzz").found.inputs
+    found = search("dlfuzz").inputs
     assert not errors_of(instances["original", "guides"][:1], found).any()
     assert errors_of(instances["HNE-2", "guides"][:1], found).mean() == 1
 
 
 @pytest.mark.parametrize("suite", ["guided", "deepmetis"])
 def test_a_run_repeats_exactly_and_the_next_one_differs(search, suite):
-    first, again, second = (search(suite, run).found.inputs for run in (1, 1, 2))
+    first, again, second = (search(suite, run).inputs for run in (1, 1, 2))
     assert torch.equal(first.images, again.images)
     assert set(first.rows) != set(second.rows)
 
 
 def test_one_guide_or_one_seed_or_none_is_enough(search, instances):
-    assert len(search("guided", guides=instances["original", "guides"][:1]).found.inputs) == 20
+    assert len(search("guided", guides=1).inputs) == 20
     for count in (1, 0):
         pool = replace(search.pool, shortlist=search.pool.shortlist[:count])
-        assert len(search("guided", pool=pool).found.inputs) == count
+        assert len(search("guided", pool=pool).inputs) == count
 
 
 def test_the_pool_survives_its_file(search, tmp_path):
@@ -161,26 +162,13 @@ def test_photos_of_mixed_sizes_are_warped_at_one_size(real_data):
     subject = template({"data": data, "model": model, "preprocess": {"resize": 32, "crop": 32}})
     guides = [subject.untrained(0)]
     pool = pool_of(subject, guides)
-    searches = Searches(subject, pool, guides, [], ANYTHING, EvolveConfig())
-    found = searches.run("guided", "other", [subject.untrained(1)], 1).found.inputs
+    by_name = {"original": guides, "control": [], "other": [subject.untrained(1)]}
+    searches = InputSearch(subject, pool, by_name.get, ANYTHING, EvolveConfig(), "guided")
+    found = searches.against("other").inputs
     assert (searches.genome, pool.shape[0], min(pool.shape[1:])) == ("warp", 3, 128)
     assert len(found) and found.images.shape[1:] == tuple(pool.shape)
     seeds = read_seeds(subject.dataset("train"), found.rows, pool.shape)
     assert (found.images / 255 - seeds.images / 255).abs().mean() < 0.1
-
-
-@pytest.mark.parametrize(
-    ("oracle", "scores", "label", "margin"),
-    [
-        (Oracle("classification"), [1.0, 4.0, 3.0], 2, -1.0),
-        (Oracle("multilabel"), [2.0, -0.5, -3.0], [True, False, False], 0.5),
-        (Oracle("regression", 2.0), [1.0, 5.0], [1.5, 2.0], -0.5),
-    ],
-)
-def test_margins(oracle, scores, label, margin):
-    scores, labels = torch.tensor([[scores]]), torch.tensor([label])
-    assert oracle.margins(scores, labels, squash=False).item() == margin
-    assert oracle.margins(scores, labels, squash=True).item() * margin > 0
 
 
 def test_an_archive_keeps_each_seeds_best_and_no_twins():
@@ -210,7 +198,7 @@ def test_diverse_seeds_take_the_farthest_of_each_class(digits):
 
 def test_the_modules_that_only_run_networks_import_without_deap():
     modules = ", ".join(
-        f"mutamorph.stages.evolve.{name}" for name in ("pool", "judging", "dlfuzz", "warps")
+        f"mutamorph.stages.evolve.{name}" for name in ("pool", "scoring", "dlfuzz", "warps")
     )
     code = f"import sys; sys.modules['deap'] = sys.modules['numba'] = None; import {modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

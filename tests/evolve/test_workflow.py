@@ -7,14 +7,19 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import mutamorph
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.stages.mutation.search import Span
+from mutamorph.tables import read_notes
 from tests.workflow import Project, stored_section
 
+SPLITS = {"test": "spots.npz", "train": "spots.npz", "validation": "more.npz"}
+MUTATION = {"guides": 4, "judges": 8, "weak": {"share": 0.01}}
+EVOLVE = {"methods": ["guided"], "guided": {"shortlist": 100}}
 SUBJECT = {
     "task": "regression",
-    "data": {"format": "numpy", "test": "spots.npz", "train": "spots.npz"},
+    "data": {"format": "numpy", **SPLITS},
     "model": {"source": "builtin:small_cnn"},
     "training": {"epochs": 10, "batch_size": 32, "learning_rate": 0.01, "schedule": "linear"},
 }
@@ -24,23 +29,17 @@ SUBJECT = {
 def spots(tmp_path_factory):
     """The label is how far right a spot lies."""
     project, rng = Project(tmp_path_factory.mktemp("spots")), np.random.default_rng(0)
-    x, y, grid = *rng.uniform(3, 13, (2, 400, 1, 1)), np.arange(16)
-    images = 255 * np.exp(-((grid - x) ** 2 + (grid[:, None] - y) ** 2) / 8)
-    np.savez(
-        project.folder / "spots.npz", images=images.astype(np.uint8), labels=x[:, 0, 0] / 8 - 1
-    )
+    for file in ("spots.npz", "more.npz"):
+        x, y, grid = *rng.uniform(3, 13, (2, 400, 1, 1)), np.arange(16)
+        images = 255 * np.exp(-((grid - x) ** 2 + (grid[:, None] - y) ** 2) / 8)
+        np.savez(project.folder / file, images=images.astype(np.uint8), labels=x[:, 0, 0] / 8 - 1)
     project.configure(
         {
             "subjects": {"spots": SUBJECT},
             "validity": {"method": "none"},
-            "ranking": {"features": ["uncertainty"], "followups": 0},
-            "mutation": {
-                "operators": [{"name": "HNE", "values": [6]}],
-                "guides": 4,
-                "judges": 8,
-                "weak": {"share": 0.01},
-            },
-            "evolve": {"methods": ["guided"]},
+            "ranking": {"followups": 0},
+            "mutation": MUTATION | {"operators": [{"name": "HNE", "values": [6]}]},
+            "evolve": EVOLVE,
         }
     )
     project.run("results/spots/kills.parquet", "results/spots/augmented")
@@ -78,7 +77,7 @@ def test_the_export_reads_back_as_a_test_set(spots):
 
 
 def test_more_runs_repeat_no_search_and_no_training(spots):
-    more = "evolve={methods: [guided], runs: 2}"
+    more = f"evolve={json.dumps(EVOLVE | {'runs': 2})}"
     planned = spots.run("results/spots/kills.parquet", "--dry-run", "--config", more)
     assert "(guided, run 2)" in planned
     assert "(guided, run 1)" not in planned
@@ -86,10 +85,8 @@ def test_more_runs_repeat_no_search_and_no_training(spots):
 
 
 def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
-    mutation = (
-        "mutation={operators: [HNE], search: full, guides: 4, judges: 8, weak: {share: 0.01}}"
-    )
-    spots.run("results/spots/kills.parquet", "--config", mutation)
+    mutation = MUTATION | {"operators": ["HNE"], "search": "full"}
+    spots.run("results/spots/kills.parquet", "--config", f"mutation={json.dumps(mutation)}")
     work, span = spots.results / "spots/work", Span("HNE", 10, 1, 1, 0)
     by_training = spots.table("spots/mutation_score").mildest_killed_train[0]
 
@@ -99,3 +96,13 @@ def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
 
     row = spots.table("spots/evolve/runs").iloc[0]
     assert row.k == span.score(span.bisect(killed, by_training), by_training) > row.weak_k
+
+    files = {split: str(spots.folder / file) for split, file in SPLITS.items()}
+    spec = DataSpec(task="regression", data={"format": "numpy", **files})
+    splits = {s: (data.items, data.labels) for s in SPLITS for data in [read_split(spec, s)]}
+    given = {"task": "regression", "training": SUBJECT["training"], "validity": "none"}
+    found = mutamorph.evolve("builtin:small_cnn", **splits, **given, **mutation, **EVOLVE)
+    assert read_notes(work / "evolve/pool.parquet")["cost"]["passes"], "the ranker took no part"
+    for name in ("mutants", "kills", "new_inputs"):
+        pd.testing.assert_frame_equal(getattr(found, name), spots.table(f"spots/{name}"))
+    assert found.summary.k[0] == row.k

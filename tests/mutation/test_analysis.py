@@ -4,21 +4,24 @@ import numpy as np
 import pytest
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.gate import CheckConfig
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.report.blocks import Table
 from mutamorph.stages.mutation.analysis import Analysis
+from mutamorph.stages.mutation.applicable import most_configurations
+from mutamorph.stages.mutation.gate import check
 from mutamorph.stages.mutation.given import given_files
 from mutamorph.stages.mutation.mutants import Mutant
 from mutamorph.stages.mutation.outcomes import weak_rows
-from mutamorph.stages.mutation.planning import most_configurations
-from mutamorph.stages.mutation.scoring import write_scores
-from mutamorph.stages.mutation.search import Plan, Search, Span
+from mutamorph.stages.mutation.result import load
+from mutamorph.stages.mutation.scoring import score_mutants
+from mutamorph.stages.mutation.search import Search, SearchSpace, Span
 from mutamorph.stages.mutation.settings import KillingConfig, TrainedConfig, WeakConfig
-from mutamorph.tables import read_notes, read_table
 from tests.workflow import stored_section
 
 # How many inputs of (train, the hard half of test, the weak half) a mutant adds to the errors.
 HARM = {"ARM-a": (60, 5, 5), "ARM-b": (9, 5, 0), "ARM-c": (5, 0, 0), "ARM-d": (0, 5, 5)}
-PLAN = Plan(
+SPACE = SearchSpace(
     {
         "TCL": Search(span=Span("TCL", 0, 100, 5, 2)),
         "ARM": Search(list(HARM)),
@@ -39,22 +42,19 @@ def outcomes(name, splits=("train", "test")):
         part[:, :count] = 1
     stored = {"train": train, "test": np.hstack([weak, hard])}
     sizes = {f"{split}_size": stored[split].shape[1] for split in splits}
-    return {split: stored[split] for split in splits} | sizes | {"diverged": np.zeros(10)}
-
-
-def score(folder, plan=PLAN, outcomes=outcomes, drop_unstable=False):
-    paths = {
-        "mutants": folder / "mutants.parquet",
-        "scores": folder / "mutation_score.parquet",
-        "targets": folder / "targets.json",
-    }
-    analysis = Analysis(outcomes, np.arange(100), KillingConfig())
-    write_scores(analysis, plan, task="classification", drop_unstable=drop_unstable, **paths)
     return (
-        read_table(paths["scores"]).set_index("operator"),
-        read_table(paths["mutants"]).set_index("mutant"),
-        read_notes(paths["scores"]),
+        {split: stored[split] for split in splits}
+        | sizes
+        | dict.fromkeys(["diverged", "guessing"], np.zeros(10))
     )
+
+
+def score(folder, space=SPACE, outcomes=outcomes, drop_unstable=False):
+    analysis = Analysis(space, outcomes, np.arange(100), KillingConfig())
+    score_mutants(analysis, "classification", drop_unstable).save(folder)
+    found = load(folder)
+    operators, mutants = found.operators.frame, found.mutants.frame
+    return operators.set_index("operator"), mutants.set_index("mutant"), found.notes
 
 
 def test_scores_count_only_what_the_training_data_kills(tmp_path):
@@ -68,7 +68,7 @@ def test_scores_count_only_what_the_training_data_kills(tmp_path):
     assert mutants.triviality["ARM-a"] == pytest.approx(0.6)
     assert mutants.index[mutants.redundant].tolist() == ["ARM-a"]
     assert not mutants.loc["control", ["killed_train", "killed_test", "killed_weak"]].any()
-    assert len(mutants) - 1 <= most_configurations(PLAN, 3)
+    assert len(mutants) - 1 <= most_configurations(SPACE, 3)
 
     page = stored_section("mutation", tmp_path)
     assert "mutation score is 66.7%" in page.findings[0]
@@ -78,14 +78,14 @@ def test_scores_count_only_what_the_training_data_kills(tmp_path):
 
 
 def test_without_training_data_every_mutant_counts(tmp_path):
-    plan = Plan.of_names([*HARM, "my_bug"])
-    operators, _, notes = score(tmp_path, plan, lambda name: outcomes(name, ["test"]))
+    space = SearchSpace.of_names([*HARM, "my_bug"])
+    operators, _, notes = score(tmp_path, space, lambda name: outcomes(name, ["test"]))
     assert operators.score.to_dict() == {"ARM": 0.75, "my_bug": 0} and notes["score"] == 0.375
     assert "3 of 5" in stored_section("mutation", tmp_path).findings[0]
 
 
 def test_nothing_killable_gives_no_score(tmp_path):
-    assert score(tmp_path, Plan.of_names(["HDB"]))[2]["score"] is None
+    assert score(tmp_path, SearchSpace.of_names(["HDB"]))[2]["score"] is None
     assert "no mutation score" in stored_section("mutation", tmp_path).findings[0]
 
 
@@ -95,18 +95,32 @@ def test_a_narrow_kill_is_unstable(tmp_path):
         stored["train"][[0, 1, 2, 3, 5, 7], 0] = name == "HDB"
         return stored
 
-    plan = Plan.of_names(["HDB", "ARM-a"])
-    operators, mutants, notes = score(tmp_path, plan, narrow)
+    space = SearchSpace.of_names(["HDB", "ARM-a"])
+    operators, mutants, notes = score(tmp_path, space, narrow)
     assert mutants.killed_train["HDB"] and operators.stable.tolist() == [False, True]
-    assert (notes["score"], score(tmp_path, plan, narrow, True)[2]["score"]) == (0.5, 1)
+    assert (notes["score"], score(tmp_path, space, narrow, True)[2]["score"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize("split", [None, "train", "test"])
+def test_a_killed_control_fails_the_gate_whatever_the_score(tmp_path, split):
+    def unlucky(name):
+        stored = outcomes(name)
+        if split and name == "control":
+            stored[split][:, :5] = 1
+        return stored
+
+    assert score(tmp_path, SearchSpace.of_names(["ARM-a"]), unlucky)[2]["score"] == 1
+    checks = check(load(tmp_path), CheckConfig(min_mutation_score=0.9)).checks
+    assert [c.what for c in checks if not c.passed] == ["fault-free control"] * bool(split)
+    assert len(stored_section("mutation", tmp_path).warnings) == bool(split)
 
 
 def test_the_weak_set_holds_the_easiest_labelled_inputs():
     ease = np.array([0.5, 1 - 1e-12, np.nan, 0.99, 0.7])
-    assert weak_rows(ease, WeakConfig(), "classification").tolist() == [1, 3]
-    assert weak_rows(ease, WeakConfig(confidence=1), "classification").tolist() == [1]
+    assert weak_rows(ease, WeakConfig(), TASKS["classification"]).tolist() == [1, 3]
+    assert weak_rows(ease, WeakConfig(confidence=1), TASKS["classification"]).tolist() == [1]
     with pytest.raises(MutamorphError, match=r"highest is 0\.5"):
-        weak_rows(ease[:1], WeakConfig(confidence=0.9), "classification")
+        weak_rows(ease[:1], WeakConfig(confidence=0.9), TASKS["classification"])
 
 
 def test_no_given_instance_has_two_roles(tmp_path):

@@ -9,18 +9,19 @@ import torch
 from mutamorph.config.plans import Plans
 from mutamorph.config.root import Config
 from mutamorph.core.errors import MutamorphError
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.mutation.given import given_instances
 from mutamorph.stages.mutation.instances import (
     ease_of,
-    errors_on,
     load_instances,
     measure_judges,
     save_instances,
+    template,
 )
-from mutamorph.stages.mutation.jobs import gather_instances, template
 from mutamorph.stages.mutation.mutants import Mutant
 from mutamorph.stages.mutation.settings import KillingConfig, TrainedConfig
-from mutamorph.stages.mutation.statistics import judge
+from mutamorph.stages.mutation.statistics import compare
 from mutamorph.stages.mutation.trainer import Trainer
 
 RECIPE = TrainingConfig(epochs=8, batch_size=32, learning_rate=0.01)
@@ -52,7 +53,7 @@ def test_a_harsh_fault_is_killed_and_errors_match_a_plain_loop(tmp_path, task):
         trainer.instances(m, "judges", 4) for m in (ORIGINAL, Mutant.parse("TCL-100"))
     )
     errors = [measure_judges(subject, judges)["test"] for judges in (original, mutant)]
-    assert judge(*errors, KillingConfig()).killed
+    assert compare(*(own.sum(1) for own in errors), KillingConfig()).killed
 
     pixels, labels = torch.from_numpy(test.items), torch.from_numpy(test.labels)
     with torch.no_grad():
@@ -62,7 +63,7 @@ def test_a_harsh_fault_is_killed_and_errors_match_a_plain_loop(tmp_path, task):
         "multilabel": lambda: ((outputs > 0) != labels).any(-1),
         "regression": lambda: (outputs - labels).abs()[..., 0],
     }[task]()
-    for ours in (errors[1], errors_on(mutant, subject.task, pixels, test.labels)):
+    for ours in (errors[1], Ensemble(mutant).errors_on(pixels, labels)):
         np.testing.assert_allclose(ours, plain, atol=1e-5)
     assert ease_of(original, test).mean() > ease_of(mutant, test).mean()
 
@@ -102,7 +103,9 @@ def test_a_diverged_mutant_is_a_result(tmp_path, task):
         for m in (ORIGINAL, Mutant("HLR", value=1e30))
     )
     assert mutant["diverged"].all() and not original["diverged"].any()
-    assert judge(original["test"], mutant["test"], KillingConfig()).killed
+    assert compare(
+        original["test"].sum(1, float), mutant["test"].sum(1, float), KillingConfig()
+    ).killed
     with pytest.raises(MutamorphError, match="diverged without any fault"):
         Trainer(subject, TrainingConfig(optimizer="sgd", learning_rate=1e30)).instances(
             ORIGINAL, "judges", 1
@@ -133,11 +136,11 @@ def test_the_users_own_instances_are_loaded(tmp_path):
         torch.save({"state_dict": model.network.state_dict()}, tmp_path / "runs" / f"{number}.pt")
     spec["data"].pop("train")
     spec["model"]["weights"] = f"{tmp_path}/runs/0.pt"
-    subject, path = template(spec), tmp_path / "judges.safetensors"
+    subject = template(spec)
     trained = TrainedConfig(original=str(tmp_path), mutants={mutant.name: f"{tmp_path}/runs"})
-    gather_instances(subject, trained, mutant.name, "judges", 5, path)
+    given = given_instances(subject, trained, mutant.name, "judges", 5)
     test = subject.dataset("test")
-    for theirs, ours in zip(models[2:], load_instances(subject, path), strict=True):
+    for theirs, ours in zip(models[2:], given, strict=True):
         assert theirs.score_all(test).equal(ours.score_all(test))
 
 

@@ -18,6 +18,12 @@ from mutamorph.models.layers import find_layers
 from mutamorph.models.losses import loss_function
 from mutamorph.models.recipe import LOSSES, TrainingConfig
 from mutamorph.models.training import Examples, fit
+from mutamorph.stages.mutation.applicable import (
+    Setup,
+    check_applies,
+    most_configurations,
+    search_space,
+)
 from mutamorph.stages.mutation.faults import mutate_examples, mutate_recipe
 from mutamorph.stages.mutation.layers import inject
 from mutamorph.stages.mutation.mutants import (
@@ -27,7 +33,6 @@ from mutamorph.stages.mutation.mutants import (
     OPTIMIZERS,
     Mutant,
 )
-from mutamorph.stages.mutation.planning import Facts, check_applies, make_plan, most_configurations
 from mutamorph.stages.mutation.settings import MutationConfig
 
 SIZES = [20, 40, 30, 10]
@@ -253,18 +258,18 @@ def test_ocg_changes_the_clip():
     assert (by_norm.norm(), by_value.abs().max()) == pytest.approx((0.001, 0.001), rel=1e-3)
 
 
-def facts(task="classification", sizes=SIZES, **recipe):
+def setup(task="classification", sizes=SIZES, **recipe):
     net = Net()
     layers = find_layers(net, lambda: net(INPUTS))
-    return Facts(TASKS[task], TrainingConfig(**recipe), layers, np.array(sizes), "image")
+    return Setup(TASKS[task], TrainingConfig(**recipe), layers, np.array(sizes), "image")
 
 
 def plan(known, **config):
-    return make_plan(parse(MutationConfig, config), "subject", known)
+    return search_space(parse(MutationConfig, config), "subject", known)
 
 
 def test_all_24_operators_apply_to_a_recipe_that_has_everything():
-    known = facts(penalties={"a": "l2"}, patience=3, clip_norm=1)
+    known = setup(penalties={"a": "l2"}, patience=3, clip_norm=1)
     single, full = (plan(known, operators="all", search=search) for search in ("single", "full"))
     assert list(single.searches) == list(full.searches) == list(OPERATORS)
     assert most_configurations(single, 3) == 24
@@ -279,11 +284,11 @@ def test_all_24_operators_apply_to_a_recipe_that_has_everything():
 
 
 def test_operators_that_do_not_apply_are_listed_with_the_reason():
-    made = plan(facts("regression", [50, 50]), operators="all", search="full")
+    made = plan(setup("regression", [50, 50]), operators="all", search="full")
     assert set(made.skipped) == {"TUD", "RCW", "RRW", "RCP", "OCG", "VRM"}
     assert "one size" in made.skipped["TUD"]
     assert "LCH-hinge" not in made.searches["LCH"].mutants
     with pytest.raises(MutamorphError, match=r"layer 'out'\. Choose from a, b, c"):
-        plan(facts(), operators=[{"name": "ARM", "layers": ["out"]}])
+        plan(setup(), operators=[{"name": "ARM", "layers": ["out"]}])
     with pytest.raises(MutamorphError, match="VRM does not apply"):
-        check_applies(Mutant("VRM"), facts())
+        check_applies(Mutant("VRM"), setup())

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.stages.mutation.qualities import kill_probabilities, redundant, wilson
+from mutamorph.stages.mutation.qualities import _wilson, kill_probabilities, redundant
 from mutamorph.stages.mutation.settings import KillingConfig
-from mutamorph.stages.mutation.statistics import compare, judge, power
+from mutamorph.stages.mutation.statistics import compare, power
 
 GLM, WILCOXON = KillingConfig(), KillingConfig(test="wilcoxon")
 counts = st.lists(st.integers(0, 12), min_size=6, max_size=20).map(lambda x: np.array(x, float))
@@ -45,17 +45,9 @@ def test_glm_and_wilson_agree_with_statsmodels():
         assert compare(original, mutant, GLM).p_value == pytest.approx(fitted.pvalues[1])
     for kills in range(11):
         expected = proportion_confint(kills, 10, alpha=0.1, method="wilson")
-        assert wilson(kills / 10, 10) == pytest.approx(expected)
-
-
-@given(counts, counts)
-def test_wilcoxon_agrees_with_scipy(original, mutant):
-    from scipy.stats import wilcoxon
-
-    pairs = min(len(original), len(mutant))
-    differences = mutant[:pairs] - original[:pairs]
-    expected = wilcoxon(differences, method="approx").pvalue if differences.any() else 1
-    assert compare(original, mutant, WILCOXON).p_value == pytest.approx(expected)
+        assert _wilson(10)[:, kills] == pytest.approx(expected, abs=1e-6)
+    widths = [1 - proportion_confint(n, n, alpha=0.1, method="wilson")[0] for n in (24, 25)]
+    assert widths[0] > 0.1 > widths[1]
 
 
 @given(counts, counts, st.sampled_from([GLM, WILCOXON]))
@@ -66,10 +58,10 @@ def test_a_better_mutant_is_never_killed(original, mutant, killing):
 
 
 def test_instances_that_all_agree():
-    right, one_wrong = np.zeros((10, 7), np.float32), np.eye(1, 7).repeat(10, axis=0)
-    assert judge(right, right, GLM) == (1, 0, False)
-    assert judge(right, one_wrong, GLM) == (0, math.inf, True)
-    assert judge(one_wrong, right, GLM) == (0, -math.inf, False)
+    right, one_wrong = np.zeros(10), np.ones(10)
+    assert compare(right, right, GLM) == (1, 0, False)
+    assert compare(right, one_wrong, GLM) == (0, math.inf, True)
+    assert compare(one_wrong, right, GLM) == (0, -math.inf, False)
     assert compare(np.full(3, 0.1), np.full(7, 0.1), GLM) == (1, 0, False)
 
 

@@ -39,12 +39,12 @@ rule evolve:
         validator=of(SUBJECTS.validator),
         calibration=of(SUBJECTS.calibration),
     output:
-        table="results/{subject}/work/evolve/{suite}/{run}.parquet",
-        folder=directory("results/{subject}/archives/{suite}/{run}"),
+        table="results/{subject}/work/evolve/{method}/{run}.parquet",
+        folder=directory("results/{subject}/archives/{method}/{run}"),
     log:
-        "logs/{subject}/evolve.{suite}.{run}.log",
+        "logs/{subject}/evolve.{method}.{run}.log",
     wildcard_constraints:
-        suite=r"seeds|guided|deepjanus|dlfuzz|deepmetis(-1vs[1-9]\d*)?",
+        method=r"seeds|guided|deepjanus|dlfuzz|deepmetis(-1vs[1-9]\d*)?",
         run=r"[1-9]\d*",
     conda:
         "../../envs/networks.yaml"
@@ -56,44 +56,45 @@ rule evolve:
     params:
         settings=settings("evolve", PLANS.evolve.search_settings),
     message:
-        "{wildcards.subject}: searching for new inputs ({wildcards.suite}, run {wildcards.run})"
+        "{wildcards.subject}: searching for new inputs ({wildcards.method}, run {wildcards.run})"
     script:
         "../../scripts/evolve.py"
 
 
-# As the plan does for judge_mutant, the targets and archives make a missing step look outdated.
-checkpoint judge_value:
+# As the plan does for decide_kill, the targets and archives make a missing step look outdated.
+checkpoint decide_new_kill:
     input:
         data=of(SUBJECTS.downloads),
         judges=[instance_file("{subject}", m, "judges.safetensors") for m in (ORIGINAL, "{mutant}")],
         errors=[instance_file("{subject}", m, "judges.npz") for m in (ORIGINAL, "{mutant}")],
         archives=of(PLANS.evolve.archives),
+        pool=SEED_POOL,
         plan=MUTANT_PLAN,
         weak=WEAK_SET,
         targets=rules.score_mutants.output.targets,
     output:
         verdicts="results/{subject}/work/evolve/verdicts/{mutant}.json",
     log:
-        "logs/{subject}/judge_value.{mutant}.log",
+        "logs/{subject}/decide_new_kill.{mutant}.log",
     conda:
         "../../envs/networks.yaml"
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(PLANS.evolve.judging_minutes),
+        runtime=growing(PLANS.evolve.kill_minutes),
         gpu=GPU,
     params:
-        settings=settings("judge_value", PLANS.evolve.value_settings),
+        settings=settings("decide_new_kill", PLANS.evolve.kill_settings),
     message:
-        "{wildcards.subject}: judging {wildcards.mutant} with the new inputs"
+        "{wildcards.subject}: deciding whether the new inputs kill {wildcards.mutant}"
     script:
-        "../../scripts/judge_value.py"
+        "../../scripts/decide_new_kill.py"
 
 
-rule judge_kills:
+rule score_new_inputs:
     input:
         *map(of, PLANS.evolve.bisections()),
-        of(PLANS.evolve.judged),
+        of(PLANS.evolve.judges),
         archives=of(PLANS.evolve.archives),
         data=of(SUBJECTS.downloads),
         pool=SEED_POOL,
@@ -107,26 +108,26 @@ rule judge_kills:
         new_inputs="results/{subject}/new_inputs.parquet",
         tables=expand("results/{{subject}}/evolve/{table}", table=EVOLVE_TABLES),
     log:
-        "logs/{subject}/judge_kills.log",
+        "logs/{subject}/score_new_inputs.log",
     conda:
         "../../envs/networks.yaml"
     threads: 1
     resources:
         mem_mb=growing(4000),
-        runtime=growing(PLANS.evolve.judging_minutes),
+        runtime=growing(PLANS.evolve.kill_minutes),
         gpu=GPU,
     params:
-        settings=settings("judge_kills", PLANS.evolve.kills_settings),
+        settings=settings("score_new_inputs", PLANS.evolve.kill_settings),
     message:
-        "{wildcards.subject}: judging the new inputs"
+        "{wildcards.subject}: scoring the new inputs"
     script:
-        "../../scripts/judge_kills.py"
+        "../../scripts/score_new_inputs.py"
 
 
 rule export_augmented:
     input:
         data=of(SUBJECTS.downloads),
-        new_inputs=rules.judge_kills.output.new_inputs,
+        new_inputs=rules.score_new_inputs.output.new_inputs,
     output:
         directory("results/{subject}/augmented"),
     log:

@@ -105,7 +105,7 @@ rule pick_weak_set:
 # While a job waits on a checkpoint, Snakemake runs a missing step only if that step has an input
 # newer than the job's old output. The plan is such an input: it changes with all that steers a
 # bisection besides the errors and the weak set.
-checkpoint judge_mutant:
+checkpoint decide_kill:
     input:
         plan=MUTANT_PLAN,
         errors=[instance_file("{subject}", name, "judges.npz") for name in (ORIGINAL, "{mutant}")],
@@ -113,7 +113,7 @@ checkpoint judge_mutant:
     output:
         verdicts=instance_file("{subject}", "{mutant}", "verdicts.json"),
     log:
-        "logs/{subject}/judge_mutant.{mutant}.log",
+        "logs/{subject}/decide_kill.{mutant}.log",
     localrule: True
     conda:
         "../../envs/analysis.yaml"
@@ -122,11 +122,11 @@ checkpoint judge_mutant:
         mem_mb=growing(2000),
         runtime=growing(10),
     params:
-        settings=settings("judge_mutant", PLANS.mutation.killing_settings),
+        settings=settings("decide_kill", PLANS.mutation.killing_settings),
     message:
-        "{wildcards.subject}: judging {wildcards.mutant}"
+        "{wildcards.subject}: deciding which suites kill {wildcards.mutant}"
     script:
-        "../../scripts/judge_mutant.py"
+        "../../scripts/decide_kill.py"
 
 
 checkpoint score_mutants:

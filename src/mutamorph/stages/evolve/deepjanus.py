@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from mutamorph.core.progress import progress
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve import nsga
-from mutamorph.stages.evolve.found import Found, Seeds, collect
+from mutamorph.stages.evolve.found import Found, Inputs, collect
 from mutamorph.stages.evolve.genome import Genome
-from mutamorph.stages.evolve.panel import Panel
 from mutamorph.stages.evolve.population import Rows, distances, mutate
 from mutamorph.stages.evolve.settings import DeepMetisConfig
 
@@ -52,7 +52,7 @@ def archived(archive: Pairs, pair: Pairs) -> Pairs:
 
 @torch.inference_mode()
 def deepjanus(
-    seeds: Seeds, genome: Genome, original: Panel, config: DeepMetisConfig, seed: int
+    seeds: Inputs, genome: Genome, original: Ensemble, config: DeepMetisConfig, seed: int
 ) -> Found:
     random.seed(seed)
     rng = np.random.default_rng(seed)

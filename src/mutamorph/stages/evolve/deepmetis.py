@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from mutamorph.core.progress import progress
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve import nsga
-from mutamorph.stages.evolve.found import Found, Seeds, archive_report, collect
+from mutamorph.stages.evolve.found import Found, Inputs, archive_report, collect
 from mutamorph.stages.evolve.genome import Genome
-from mutamorph.stages.evolve.panel import Panel
 from mutamorph.stages.evolve.population import Rows, distances, mutate
 from mutamorph.stages.evolve.settings import DeepMetisConfig
 
@@ -67,7 +67,12 @@ class Archive:
 
 @torch.inference_mode()
 def deepmetis(
-    seeds: Seeds, genome: Genome, original: Panel, mutant: Panel, config: DeepMetisConfig, seed: int
+    seeds: Inputs,
+    genome: Genome,
+    original: Ensemble,
+    mutant: Ensemble,
+    config: DeepMetisConfig,
+    seed: int,
 ) -> Found:
     random.seed(seed)
     rng = np.random.default_rng(seed)

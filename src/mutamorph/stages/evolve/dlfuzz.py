@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from mutamorph.data.batches import device
-from mutamorph.stages.evolve.found import Found, Seeds, collect
+from mutamorph.models.ensemble import Ensemble
+from mutamorph.stages.evolve.found import Found, Inputs, collect
 from mutamorph.stages.evolve.genome import to_bytes
-from mutamorph.stages.evolve.panel import Panel
 
 _STEP = 0.02
 _STEPS = 5
@@ -21,7 +21,7 @@ _ACTIVE = 0.5
 _LARGEST_CHANGE = 0.02
 
 
-def dlfuzz(seeds: Seeds, original: Panel, mutant: Panel, seed: int) -> Found:
+def dlfuzz(seeds: Inputs, original: Ensemble, mutant: Ensemble, seed: int) -> Found:
     """Every step's image that the first mutant instance gets wrong and the original right."""
     model, rng = mutant.models[0], np.random.default_rng(seed)
     clean = seeds.images.float() / 255

@@ -12,14 +12,14 @@ import pandas as pd
 from mutamorph.core.files import StrPath, atomic
 from mutamorph.core.progress import progress
 from mutamorph.data.images import encode_image
-from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.stages.mutation.result import Mutant
 from mutamorph.subjects.subject import Subject
-from mutamorph.tables import read_notes, read_table, write_csv
+from mutamorph.tables import ResultTable, write_csv
 
 _PROVENANCE = ["origin", "source", "seed_split", "searched_against", "fault", "distance"]
 
 
-def export_augmented(subject: Subject, new_inputs: StrPath, folder: StrPath) -> None:
+def export_augmented(subject: Subject, new_inputs: ResultTable, folder: StrPath) -> None:
     """A folder a class under `images`, for classification. provenance.csv has a row a file."""
     homes, rows = _class_folders(subject), []
     with atomic(folder) as scratch:
@@ -39,25 +39,24 @@ def export_augmented(subject: Subject, new_inputs: StrPath, folder: StrPath) -> 
 
 
 def _inputs(
-    subject: Subject, new_inputs: StrPath
+    subject: Subject, new_inputs: ResultTable
 ) -> Iterator[tuple[str, Path | bytes, Any, dict[str, Any]]]:
     """File name, content, label and provenance. A test input without a label is left out."""
     test, task = subject.dataset("test"), subject.task
     assert test.labels is not None
     for row in np.flatnonzero(task.is_labelled(test.labels)):
-        item, label = test.items[row], test.labels[row]
+        item, label = test.items[row], task.stored(test.labels[row])
         content, suffix = (item, item.suffix) if test.is_on_disk else (encode_image(item), ".png")
-        label = np.flatnonzero(label) if task.name == "multilabel" else label
         yield f"test-{row}{suffix}", content, label, {"origin": "test", "source": test.names[row]}
-    notes = read_notes(new_inputs)
-    for index, new in enumerate(read_table(new_inputs).drop_duplicates("image").itertuples()):
+    notes = new_inputs.notes
+    for index, new in enumerate(new_inputs.frame.drop_duplicates("image").itertuples()):
         fault = Mutant.parse(new.target).describe()
         values = notes["suite"], new.seed_name, notes["pool"], new.target, fault, new.distance
         yield f"new-{index}.png", new.image, new.label, dict(zip(_PROVENANCE, values, strict=True))
 
 
 def _class_folders(subject: Subject) -> list[str]:
-    if subject.task.name != "classification":
+    if not subject.task.is_exclusive:
         return []
     names = [
         re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name)[:100] for name in subject.classes or []
@@ -67,6 +66,6 @@ def _class_folders(subject: Subject) -> list[str]:
 
 
 def _label_cells(subject: Subject, label: Any) -> dict[str, Any]:
-    if subject.task.name != "regression":
+    if subject.task.has_classes:
         return {"label": subject.task.describe(label, subject.classes)}
     return {"label": label[0]} if len(label) == 1 else {f"label{i}": v for i, v in enumerate(label)}

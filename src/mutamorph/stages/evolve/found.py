@@ -10,7 +10,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Seeds:
+class Inputs:
     """Labelled uint8 images of one size. `rows` are their places in the split they came from."""
 
     images: Tensor
@@ -20,29 +20,26 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Seeds":
-        return Seeds(self.images[chosen], self.labels[chosen], self.rows[chosen])
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Inputs":
+        return Inputs(self.images[chosen], self.labels[chosen], self.rows[chosen])
 
 
 @dataclass(frozen=True)
 class Found:
     """New inputs, each with the label and the row of its seed."""
 
-    inputs: Seeds
+    inputs: Inputs
     fitness: np.ndarray
-    """In the search's own terms: see docs/evolve.md."""
+    """In the search's own terms: see docs/methods/evolve.md."""
     reports: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The archive's state at some generations."""
+    cost: dict[str, float] = field(default_factory=dict)
+    """Model `passes` and CPU `seconds`, with the screening of seeds and their tracing."""
 
 
-def collect(seeds: Seeds, origin: list[int], images: list[Tensor]) -> Seeds:
+def collect(seeds: Inputs, origin: list[int], images: list[Tensor]) -> Inputs:
     parents = seeds[np.array(origin, int)]
-    return Seeds(torch.stack(images) if images else parents.images, parents.labels, parents.rows)
-
-
-def join(parts: list[Seeds]) -> Seeds:
-    images, labels = torch.cat([p.images for p in parts]), torch.cat([p.labels for p in parts])
-    return Seeds(images, labels, np.concatenate([part.rows for part in parts]))
+    return Inputs(torch.stack(images) if images else parents.images, parents.labels, parents.rows)
 
 
 def archive_report(fitness: ArrayLike, seeds: ArrayLike) -> dict[str, Any]:

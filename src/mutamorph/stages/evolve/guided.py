@@ -8,15 +8,16 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve import nsga
-from mutamorph.stages.evolve.found import Found, Seeds
+from mutamorph.stages.evolve.forecast import Forecaster
+from mutamorph.stages.evolve.found import Found, Inputs
 from mutamorph.stages.evolve.genome import Genome
-from mutamorph.stages.evolve.panel import Panel
 from mutamorph.stages.evolve.population import Rows, distances
-from mutamorph.stages.evolve.prospects import Prospects
 from mutamorph.stages.evolve.selection import Candidates, best_set, undominated, unlike
 from mutamorph.stages.evolve.settings import GuidedConfig
 from mutamorph.stages.evolve.steps import Stepper
+from mutamorph.validity.validity import Validity
 
 _SCREENED = 0.8
 """Of the shortlist, so that runs differ."""
@@ -42,9 +43,9 @@ class Guided:
 
     def __init__(
         self,
-        shortlist: Seeds,
+        shortlist: Inputs,
         fault_free: np.ndarray,
-        mutant: Panel,
+        mutant: Ensemble,
         config: GuidedConfig,
         seed: int,
     ) -> None:
@@ -54,9 +55,9 @@ class Guided:
         rows = rows[: max(self._size, round(_SCREENED * len(rows)))]
         self.sample = sample = shortlist[rows]
         faulty = mutant.margins(sample.images, sample.labels).numpy()
-        self.prospects = Prospects(fault_free[:, rows], faulty)
+        self.forecaster = Forecaster(fault_free[:, rows], faulty)
         self._unchanged = Candidates.of(
-            self.prospects.seeds, sample.images.numpy(), np.arange(len(sample))
+            self.forecaster.seeds, sample.images.numpy(), np.arange(len(sample))
         )
         self._aim = ndtri(config.original_right) + _HEADROOM
 
@@ -66,16 +67,16 @@ class Guided:
 
     def evolved(
         self,
-        steering: Panel,
-        witnesses: Panel,
+        steering: Ensemble,
+        checking: Ensemble,
         genome_of: Callable[[Tensor], Genome],
-        is_valid: Callable[[Tensor], np.ndarray],
+        validity: Validity,
     ) -> Found:
         rows, reach = self._worth_evolving(), self.config.reach
         seeds, archive = self.sample[rows], self._unchanged[:0]
         genome = genome_of(seeds.images)
         stepper = Stepper(
-            genome, steering, witnesses, self.mutant, self.prospects, self._aim, reach
+            genome, steering, checking, self.mutant, self.forecaster, self._aim, reach
         )
 
         def born(genes: np.ndarray, origin: np.ndarray) -> Individuals:
@@ -83,7 +84,7 @@ class Guided:
             drawn, right, moves = stepper.evaluate(
                 genes, origin, rows[origin], seeds.labels[origin]
             )
-            usable = right & is_valid(torch.from_numpy(drawn.images))
+            usable = right & validity.accepts(torch.from_numpy(drawn.images))
             archive = undominated(archive + drawn[usable])
             merit = drawn.exposure - _RISK_PRICE * drawn.risk - ~usable
             return Individuals(genes, moves, drawn.images, origin, merit)
@@ -101,16 +102,16 @@ class Guided:
 
     def _best_of(self, candidates: Candidates) -> Found:
         config = self.config
-        best = best_set(candidates, self.prospects.quirks, config.inputs, config.original_right)
+        best = best_set(candidates, self.forecaster.residuals, config.inputs, config.original_right)
         seeds = self.sample[best.row]
-        return Found(Seeds(torch.from_numpy(best.images), seeds.labels, seeds.rows), best.exposure)
+        return Found(Inputs(torch.from_numpy(best.images), seeds.labels, seeds.rows), best.exposure)
 
     def _worth_evolving(self) -> np.ndarray:
         """The seeds with the widest gap to expect once their margin is as aimed."""
         seeds = self._unchanged
         excess = seeds.original / seeds.spread - self._aim
         gaps = (seeds.original - seeds.mutant) / seeds.spread - _GAP_PER_MARGIN * excess
-        return unlike(gaps, seeds.row, self.prospects.quirks, self._size)
+        return unlike(gaps, seeds.row, self.forecaster.residuals, self._size)
 
 
 def _isolation(images: np.ndarray, merit: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
-"""The one pool of labelled inputs that every search seeds from. It never holds a test input."""
+"""The one pool of labelled inputs that every search seeds from.
 
-import logging
+It never holds a test image, nor a training image unless it is drawn from the training split.
+"""
+
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from hashlib import blake2b
 from typing import Any, Self
 
 import numpy as np
@@ -16,20 +17,21 @@ from torch.nn import functional
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
+from mutamorph.core.hashing import content_hash
 from mutamorph.core.seeding import derive_seed
+from mutamorph.core.tasks.base import Task
 from mutamorph.data.batches import in_id_order, read_batches
 from mutamorph.data.settings import Split
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.models.model import Model
 from mutamorph.models.preprocess import grey
 from mutamorph.models.settings import PreprocessConfig
-from mutamorph.stages.evolve.found import Seeds
-from mutamorph.stages.evolve.panel import Oracle, Panel
+from mutamorph.stages.evolve.found import Inputs
+from mutamorph.stages.evolve.settings import EvolveConfig
 from mutamorph.subjects.subject import Subject
 from mutamorph.tables import open_table, read_notes, write_table
+from mutamorph.validity.validity import Validity
 
-logger = logging.getLogger(__name__)
-
-Validity = Callable[[Tensor], np.ndarray]
 Shape = Sequence[int]
 
 _MOST_BYTES = 2**28
@@ -67,62 +69,70 @@ def choose_pool(
     subject: Subject,
     guides: Sequence[Model],
     fragility: Callable[[Dataset, np.ndarray], Any],
-    is_valid: Validity,
-    *,
-    split: Split,
-    size: int,
-    shortlist: int,
-    tolerance: float | None,
+    validity: Validity,
+    config: EvolveConfig,
 ) -> Pool:
     """`fragility` is the ranker, which returns `scores` and `passes` for rows of a split."""
-    data, task = subject.dataset(split), subject.task
+    split, task, places = config.pool, subject.task, config.guided.shortlist
+    data = subject.dataset(split)
     assert data.labels is not None
     rng = np.random.default_rng(derive_seed(subject.seed, "pool"))
     rows = rng.permutation(np.flatnonzero(task.is_labelled(data.labels)))
     shape = _common_shape(data, rows[:32], guides[0].preprocessing)
-    seeds = read_seeds(data, np.sort(rows[: min(size, _MOST_BYTES // int(np.prod(shape)))]), shape)
-    seeds = seeds[~_also_in(subject.inputs("test"), seeds, shape)]
-    with torch.no_grad():
-        if task.name == "regression" and tolerance is None:
-            errors = 1 - Panel(guides, Oracle(task.name, 1)).margins(seeds.images, seeds.labels)
-            tolerance = max(1e-6, float(errors.square().mean().sqrt()))
-        oracle = Oracle(task.name, tolerance or 0.0)
-        margins = Panel(guides, oracle).margins(seeds.images, seeds.labels).numpy()
+    size = min(config.pool_size, _MOST_BYTES // int(np.prod(shape)))
+    seeds = read_seeds(data, np.sort(rows[:size]), shape)
+    barred = [other for other in subject.splits if other not in (split, "validation")]
+    seeds = seeds[~_also_in([subject.inputs(other) for other in barred], seeds, shape)]
+    tolerance = 0.0 if task.has_classes else config.tolerance or _rms_error(guides, seeds)
+    ensemble = Ensemble(guides, tolerant(task, tolerance))
+    margins = ensemble.margins(seeds.images, seeds.labels).numpy()
     right = margins.min(0) >= 0
     if not right.any():
         raise MutamorphError(
             f"No input of data.{split} can seed the search: it takes one that is not also in "
-            "data.test, and that every guide of the original gets right. Check the data and "
-            "`training`."
+            f"data.{' or data.'.join(barred)}, and that every guide of the original gets right. "
+            "Check the data and `training`."
         )
     # The ranker takes hundreds of passes an input, so it sees only the likeliest.
-    valid = np.flatnonzero(right & is_valid(seeds.images))
+    valid = np.flatnonzero(right & validity.accepts(seeds.images))
     closest = valid[np.argsort(margins.mean(0)[valid], kind="stable")]
-    ranked = seeds.rows[closest[: int(_RANKED_PER_PLACE * shortlist)]]
-    started = time.process_time()
-    scores, passes = fragility(data, ranked)
+    fragile = seeds.rows[closest[: int(_RANKED_PER_PLACE * places)]]
+    started, passes = time.process_time(), 0
+    if len(fragile) > places:
+        scores, passes = fragility(data, fragile)
+        fragile = fragile[np.argsort(-scores, kind="stable")[:places]]
     cost = {"passes": passes, "seconds": time.process_time() - started}
-    logger.info("%d of %d inputs can seed a search; ranking: %s", right.sum(), len(right), cost)
-    fragile = ranked[np.argsort(-scores, kind="stable")[:shortlist]]
-    return Pool(seeds.rows[right], fragile, split, shape, oracle.tolerance, cost)
+    return Pool(seeds.rows[right], fragile, split, shape, tolerance, cost)
 
 
-def read_seeds(data: Dataset, rows: np.ndarray, shape: Shape) -> Seeds:
+def tolerant(task: Task, tolerance: float) -> Task:
+    """A regressor's margins are then negative where it errs by more than `tolerance`."""
+    return task.fitted(lambda: np.zeros(0), tolerance, None)
+
+
+def read_seeds(data: Dataset, rows: np.ndarray, shape: Shape) -> Inputs:
     assert data.labels is not None
     chosen = data.take(rows)
     fitted = ((ids, _fitted(batch, shape)) for ids, batch in read_batches(chosen))
     images = in_id_order(fitted) if len(rows) else torch.zeros(0, *shape, dtype=torch.uint8)
-    return Seeds(images, torch.from_numpy(data.labels[rows]), rows)
+    return Inputs(images, torch.from_numpy(data.labels[rows]), rows)
 
 
-def _also_in(test: Dataset, seeds: Seeds, shape: Shape) -> np.ndarray:
+def _rms_error(guides: Sequence[Model], seeds: Inputs) -> float:
+    ensemble = Ensemble(guides, tolerant(guides[0].task, 1))
+    errors = 1 - ensemble.margins(seeds.images, seeds.labels)
+    return max(1e-6, float(errors.square().mean().sqrt()))
+
+
+def _also_in(splits: Sequence[Dataset], seeds: Inputs, shape: Shape) -> np.ndarray:
     """Splits of real data share images more often than their owners think."""
 
-    def digests(images: Tensor) -> list[bytes]:
-        return [blake2b(image.tobytes(), digest_size=12).digest() for image in images.cpu().numpy()]
+    def hashes(images: Tensor) -> list[bytes]:
+        return [content_hash(image.tobytes()) for image in images.cpu().numpy()]
 
-    seen = {digest for _, batch in read_batches(test) for digest in digests(_fitted(batch, shape))}
-    return np.array([digest in seen for digest in digests(seeds.images)], bool)
+    batches = (batch for data in splits for _, batch in read_batches(data))
+    seen = {each for batch in batches for each in hashes(_fitted(batch, shape))}
+    return np.array([each in seen for each in hashes(seeds.images)], bool)
 
 
 def _common_shape(data: Dataset, rows: np.ndarray, preprocess: PreprocessConfig) -> list[int]:

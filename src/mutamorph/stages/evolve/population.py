@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from mutamorph.stages.evolve.found import Seeds, squared_distances
+from mutamorph.stages.evolve.found import Inputs, squared_distances
 from mutamorph.stages.evolve.genome import Genome
 
 STEP_LOW, STEP_HIGH = 0.1, 0.6
@@ -51,7 +51,7 @@ def mutate(
             return
 
 
-def diverse_seeds(pool: Seeds, groups: np.ndarray, count: int, rng: np.random.Generator) -> Seeds:
+def diverse_seeds(pool: Inputs, groups: np.ndarray, count: int, rng: np.random.Generator) -> Inputs:
     """Equal numbers from each group: one at random, then always the farthest from those chosen."""
     orders = []
     names = rng.permutation(np.unique(groups))[:count]

@@ -6,6 +6,8 @@ Pixel (row, column) covers x in [column, column + 1] and y in [row, row + 1].
 """
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from numba import njit
@@ -22,6 +24,14 @@ def bernstein(t: np.ndarray) -> np.ndarray:
 _WEIGHTS = bernstein(_T)
 
 
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """numba raises if it finds no writable folder for its cache. Each process then compiles."""
+    compiled = njit(function, fastmath=True, error_model="numpy")
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
 def fill(points: np.ndarray, following: np.ndarray, height: int, width: int) -> np.ndarray:
     """Each pixel's area, weighted by winding number. Clip it to [0, 1] for the picture."""
     area = np.zeros((len(points), height, width), np.float32)
@@ -36,7 +46,7 @@ def fill_gradient(points: np.ndarray, following: np.ndarray, upstream: np.ndarra
     return gradient
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@_compiled
 def _sweep(
     points: np.ndarray, following: np.ndarray, pixels: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -94,7 +104,7 @@ def _sweep(
                     pixels[n, row, column] += pixels[n, row, column - 1]
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _crossings(start: float, change: float) -> tuple[float, float]:
     """How far along a chord the first grid line lies, and how far apart the later ones are."""
     if abs(change) < 1e-12:

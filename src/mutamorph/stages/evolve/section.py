@@ -1,7 +1,6 @@
 """The new test inputs, and which training faults they expose."""
 
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from PIL import Image
 
 from mutamorph.report.blocks import Block, Home, Pictures, Section, Table, Text
-from mutamorph.stages.mutation.mutants import CONTROL, Mutant
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.evolve.result import Evolution
+from mutamorph.stages.mutation.result import CONTROL, Mutant
 
 _MOST_TARGETS = 4
 _MOST_PICTURES = 8
@@ -19,10 +18,9 @@ _ENOUGH_RIGHT = 0.8
 _BASES = {"test": "Test set", "weak": "Weak set"}
 
 
-def section(folder: Path, _home: Home) -> Section:
-    kills, notes = read_table(folder / "kills.parquet"), read_notes(folder / "kills.parquet")
-    inputs = read_table(folder / "new_inputs.parquet")
-    blocks: list[Block] = [Text(_method(notes))]
+def section(found: Evolution, home: Home) -> Section:
+    kills, inputs, notes = found.kills.frame, found.new_inputs.frame, found.kills.notes
+    blocks: list[Block] = [Text(_explanation(notes))]
     if notes["test"]["before"]["score"] is not None:
         blocks.append(Table(_scores(notes), "Mutation scores without and with all new inputs."))
     caption = "Whether the weak set kills each target, alone and with the inputs made for it."
@@ -39,11 +37,12 @@ def section(folder: Path, _home: Home) -> Section:
         caption = (
             "Means over the targets and runs. K is the share of a fault's range that is killed."
         )
-        blocks.append(Table(_generators(folder / "evolve"), caption))
+        blocks.append(Table(_methods(found.summary.frame, found.leave_one_out.frame), caption))
+    export = f"Build the target `results/{home.name}/augmented`"
     advice = [
-        f"Build the target `results/{folder.name}/augmented` for the test set with these inputs. "
-        f"They derive from `data.{notes['pool']}`: use them to catch training faults, and keep "
-        "them out of any accuracy that you report."
+        f"{export if home.is_stored else 'Call `export(folder)`'} for the test set with these "
+        "inputs. They were chosen to be hard: use them to catch training faults, and keep them "
+        "out of any accuracy that you report."
     ] * bool(len(inputs))
     findings, warnings = _findings(kills, inputs, notes), _warnings(kills, inputs, notes)
     return Section("New test inputs", findings, blocks, advice, warnings)
@@ -66,7 +65,10 @@ def _findings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
 
 
 def _warnings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) -> list[str]:
-    warnings = []
+    warnings = [
+        "The new inputs are or descend from training images, so they leak the training set into "
+        "the test set. `evolve.pool: validation` starts from images that no model was trained on."
+    ] * (notes["pool"] == "train" and len(inputs) > 0)
     if kills.killed[(kills.mutant == CONTROL) & (kills.suite == notes["suite"])].any():
         warnings.append(
             "The search killed the fault-free control, which chance does in about 1 run of 30. "
@@ -80,7 +82,7 @@ def _warnings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
     return warnings
 
 
-def _method(notes: dict[str, Any]) -> str:
+def _explanation(notes: dict[str, Any]) -> str:
     changed = {"outline": "outlines", "warp": "shape, brightness and sharpness"}[notes["genome"]]
     how = "" if notes["suite"] == "seeds" else f", and changed their {changed} where that helped"
     return (
@@ -120,28 +122,18 @@ def _verdicts(kills: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _generators(folder: Path) -> pd.DataFrame:
-    summary, left_out = (read_table(folder / f"{n}.parquet") for n in ("summary", "leave_one_out"))
+def _methods(summary: pd.DataFrame, left_out: pd.DataFrame) -> pd.DataFrame:
     means = summary[summary.mutant == "(mean)"].set_index("suite")
     unknown = left_out[left_out.mutant != CONTROL].groupby("suite")[["kills", "runs"]].sum()
     unknown = unknown.reindex(means.index, fill_value=0)
-    return (
-        pd.DataFrame(
-            {
-                "K": means.k.map("{:.0%}".format),
-                "Inputs": means.inputs_added.map("{:.0f}".format),
-                "Right for the original": means.original_right.map(
-                    "{:.0%}".format, na_action="ignore"
-                ),
-                "Unknown faults killed": unknown.kills.astype(str)
-                + " of "
-                + unknown.runs.astype(str),
-                "Model passes": means.passes.map("{:,.0f}".format),
-            }
-        )
-        .fillna("")
-        .reset_index(names="Generator")
-    )
+    table = {
+        "K": means.k.map("{:.0%}".format),
+        "Inputs": means.inputs_added.map("{:.0f}".format),
+        "Right for the original": means.original_right.map("{:.0%}".format, na_action="ignore"),
+        "Unknown faults killed": unknown.kills.astype(str) + " of " + unknown.runs.astype(str),
+        "Model passes": means.passes.map("{:,.0f}".format),
+    }
+    return pd.DataFrame(table).fillna("").reset_index(names="Method")
 
 
 def _pictures(target: str, rows: pd.DataFrame) -> Pictures:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mutamorph.stages.evolve.prospects import Forecast
+from mutamorph.stages.evolve.forecast import Forecast
 
 _TWIN_COST = 0.5
 """Twins, such as adjacent video frames, fail together. A share of the best candidates' worth."""
@@ -25,12 +25,12 @@ class Candidates(Forecast):
         return cls(forecast.original, forecast.mutant, forecast.spread, images, row)
 
 
-def best_set(candidates: Candidates, quirks: np.ndarray, count: int, right: float) -> Candidates:
+def best_set(candidates: Candidates, residuals: np.ndarray, count: int, right: float) -> Candidates:
     """Bisects for the lowest price of risk at which the set is expected to be `right` enough."""
     risk, exposure = candidates.risk, candidates.exposure
 
     def at(price: float) -> np.ndarray:
-        return unlike(exposure - price * risk, candidates.row, quirks, count)
+        return unlike(exposure - price * risk, candidates.row, residuals, count)
 
     low, high = _RISK_PRICES
     for _ in range(_HALVINGS):
@@ -39,13 +39,13 @@ def best_set(candidates: Candidates, quirks: np.ndarray, count: int, right: floa
     return candidates[at(high)]
 
 
-def unlike(worth: np.ndarray, rows: np.ndarray, quirks: np.ndarray, count: int) -> np.ndarray:
-    """Positions of the worthiest candidates, one a seed. `rows` index the seeds' quirks."""
+def unlike(worth: np.ndarray, rows: np.ndarray, residuals: np.ndarray, count: int) -> np.ndarray:
+    """Positions of the worthiest candidates, one a seed. `rows` index the seeds' residuals."""
     left, picked = worth.astype(float), []
     twin_cost = _TWIN_COST * abs(np.sort(worth)[-count:].mean())
     for _ in range(min(count, len(np.unique(rows)))):
         picked.append(best := int(left.argmax()))
-        left -= twin_cost * (quirks @ quirks[rows[best]] > _TWIN_LIKENESS)[rows]
+        left -= twin_cost * (residuals @ residuals[rows[best]] > _TWIN_LIKENESS)[rows]
         left[rows == rows[best]] = -np.inf
     return np.array(picked, int)
 

@@ -4,10 +4,17 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
+from mutamorph.core.errors import MutamorphError
 from mutamorph.core.settings import Settings
+from mutamorph.core.tasks.base import Task
 
 Method = Literal["seeds", "deepmetis", "guided", "deepjanus", "dlfuzz"]
 GenomeName = Literal["auto", "outline", "warp"]
+PAPER_TABLES = ("runs", "summary", "comparisons", "leave_one_out_runs", "leave_one_out")
+NO_SEEDS = (
+    "The search for new inputs needs labelled images that no model was trained on, to start from. "
+    "Add {add}. With {setting} it starts from training images, and so leaks them into the test set."
+)
 
 
 class DeepMetisConfig(Settings):
@@ -47,13 +54,13 @@ class GuidedConfig(Settings):
 
 class EvolveConfig(Settings):
     methods: list[Method] = Field(default=["seeds", "guided"], min_length=1)
-    """The generators to run. Each gives one suite in kills.parquet."""
+    """The searches to run. Each gives one suite in kills.parquet."""
     runs: int = Field(default=1, ge=1, le=1000)
     """Repeats of each search, from other seeds. The first gives kills.parquet and the export."""
     genome: GenomeName = "auto"
     """`outline` for light strokes on black, `warp` for any image. `auto` tries tracing."""
-    pool: Literal["train", "validation"] | None = None
-    """The split that seeds come from. Default: `train`, or `validation` without one."""
+    pool: Literal["validation", "train"] = "validation"
+    """The split that seeds come from. `train` puts training images among the new test inputs."""
     pool_size: PositiveInt = 10_000
     """A larger split is sampled down to this many inputs."""
     tolerance: PositiveFloat | None = None
@@ -65,15 +72,17 @@ class EvolveConfig(Settings):
     deepmetis: DeepMetisConfig = Field(default_factory=DeepMetisConfig)
     """The published search. DeepJanus and DLFuzz take its seeds, and DeepJanus its budget."""
 
-    @property
-    def suites(self) -> list[str]:
-        """Each method, and each further 1vsM setting of DeepMetis."""
+    def methods_for(self, task: Task) -> list[str]:
+        """With each further 1vsM of DeepMetis. DLFuzz needs an order of exclusive classes."""
+        methods = [name for name in self.methods if task.is_exclusive or name != "dlfuzz"]
         further = (self.deepmetis.instances or [])[1:] if "deepmetis" in self.methods else []
-        return list(dict.fromkeys([*self.methods, *(f"deepmetis-1vs{m}" for m in further)]))
+        return list(dict.fromkeys([*methods, *(f"deepmetis-1vs{m}" for m in further)])) or [
+            "guided"
+        ]
 
     def check_guides(self, guides: int) -> None:
         if max(self.deepmetis.instances or [0]) > guides:
-            raise ValueError(
+            raise MutamorphError(
                 f"evolve.deepmetis.instances asks for more than the {guides} of mutation.guides. "
                 "Raise that"
             )

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutamorph.models.ensemble import Ensemble
+from mutamorph.stages.evolve.forecast import Forecaster
 from mutamorph.stages.evolve.genome import Genome, to_bytes
-from mutamorph.stages.evolve.panel import Panel
-from mutamorph.stages.evolve.prospects import Prospects
 from mutamorph.stages.evolve.selection import Candidates
 
 # Both as shares of `reach`.
@@ -23,10 +23,10 @@ Evaluated = tuple[Candidates, np.ndarray, np.ndarray]
 @dataclass(frozen=True)
 class Stepper:
     genome: Genome
-    steering: Panel
-    witnesses: Panel
-    mutant: Panel
-    prospects: Prospects
+    steering: Ensemble
+    checking: Ensemble
+    mutant: Ensemble
+    forecaster: Forecaster
     aim: float
     """The margin that new fault-free instances should keep, in standard deviations."""
     reach: float
@@ -36,7 +36,7 @@ class Stepper:
     ) -> Evaluated:
         """What the genes draw, whether every steering guide gets it right, and the next moves.
 
-        `origin` indexes the genome's seeds, and `rows` those of the prospects.
+        `origin` indexes the genome's seeds, and `rows` the forecaster's.
         """
         networks = len(self.steering.models) + len(self.mutant.models)
         size = max(1, _VALUES_PER_GRADIENT // (networks * self.genome.values))
@@ -55,14 +55,14 @@ class Stepper:
         # The networks see the 8-bit image that is kept, and its gradient passes the rounding.
         seen = pixels / 255 + (smooth - smooth.detach())
         right, wrong = (panel.margins(seen, labels) for panel in (self.steering, self.mutant))
-        witnessed = self.witnesses.margins(pixels, labels).numpy()
-        forecast = self.prospects.of_variants(rows, witnessed, wrong.detach().numpy())
+        checked = self.checking.margins(pixels, labels).numpy()
+        forecast = self.forecaster.of_variants(rows, checked, wrong.detach().numpy())
 
         def gradient(margins: Tensor, unit: float) -> Tensor:
             total = margins.mean(0).sum() / unit
             return torch.autograd.grad(total, leaves, retain_graph=True)[0].nan_to_num(0, 0, 0)
 
-        original, mutant = map(gradient, (right, wrong), self.prospects.units)
+        original, mutant = map(gradient, (right, wrong), self.forecaster.units)
         shortfall = torch.from_numpy(self.aim * forecast.spread - forecast.original).float()
         moves = self._moves(origin, (original + mutant) / 2, original - mutant, shortfall)
         drawn = Candidates.of(forecast, pixels.numpy(), rows)

@@ -1,20 +1,17 @@
-"""The equivalents of the DeepMetis paper's Tables 3 and 4, and the tests between generators."""
+"""The equivalents of the DeepMetis paper's Tables 3 and 4, and the tests between methods."""
 
-import re
+import warnings
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
-from mutamorph.stages.mutation.mutants import CONTROL
-from mutamorph.stages.mutation.statistics import cohens_d
+from mutamorph.stages.mutation.result import CONTROL, cohens_d
 
 MEAN = "(mean)"
-_COMPARISON = ["mutant", "suite", "baseline", "k_difference", "ci_low", "ci_high"]
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_FIGURES = ["k_difference", "ci_low", "ci_high", "p_value", "effect_size"]
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
@@ -32,8 +29,8 @@ def summarise_left_out(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparisons(runs: pd.DataFrame) -> pd.DataFrame:
-    """Welch's test on the K of each pair of generators' runs, with a 95% interval."""
-    columns = [*_COMPARISON, "p_value", "effect_size"]
+    """Welch's test on the K of each pair of methods' runs, with a 95% interval."""
+    columns = ["mutant", "suite", "baseline", *_FIGURES]
     return pd.DataFrame(_compared(_with_mean(runs)), columns=columns)
 
 
@@ -66,21 +63,17 @@ def _compared(runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _welch(ours: np.ndarray, theirs: np.ndarray) -> dict[str, float]:
+    from scipy.stats import ttest_ind
+
     gap = float(ours.mean() - theirs.mean())
     if min(len(ours), len(theirs)) < 2:
         return {"k_difference": gap}
-    shares = np.array([(k - k[0]).var(ddof=1) / len(k) for k in (ours, theirs)])
-    p_value, margin = float(gap == 0), 0.0
-    if error := np.sqrt(shares.sum()):
-        freedom = shares.sum() ** 2 / (shares**2 / [len(ours) - 1, len(theirs) - 1]).sum()
-        p_value, margin = 2 * stdtr(freedom, -abs(gap) / error), stdtrit(freedom, 0.975) * error
-    interval = {"ci_low": gap - margin, "ci_high": gap + margin}
-    return {
-        "k_difference": gap,
-        **interval,
-        "p_value": p_value,
-        "effect_size": cohens_d(theirs, ours),
-    }
+    values = [gap, gap, gap, float(gap == 0)]
+    if np.ptp(ours) or np.ptp(theirs):
+        with warnings.catch_warnings(action="ignore"):  # One method's runs often all agree.
+            test = ttest_ind(ours, theirs, equal_var=False)
+        values = [gap, *test.confidence_interval(), test.pvalue]
+    return dict(zip(_FIGURES, (*values, cohens_d(theirs, ours)), strict=True))
 
 
 def _by_suite(summary: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
@@ -89,14 +82,8 @@ def _by_suite(summary: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
 
 
 def _latex(table: pd.DataFrame) -> str:
-    def line(cells: list[Any]) -> str:
-        escaped = (
-            re.sub(r"[\\~^&%$#_{}]", lambda sign: _LATEX.get(sign[0], f"\\{sign[0]}"), str(cell))
-            for cell in cells
-        )
-        return " & ".join(escaped) + r" \\"
-
-    start = rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}"
-    body = [line(list(row)) for row in table.itertuples()]
-    heading = line(["Mutant", *table.columns])
-    return "\n".join([start, r"\hline", heading, r"\hline", *body, r"\hline", "\\end{tabular}\n"])
+    """With plain rules, so that it needs no LaTeX package."""
+    style = table.reset_index(names="Mutant").rename_axis(columns=None).style.hide()
+    rules = [{"selector": f"{at}rule", "props": ":hline;"} for at in ("top", "mid", "bottom")]
+    style = style.format(escape="latex").set_table_styles(rules)
+    return style.to_latex(column_format="l" + "r" * len(table.columns))

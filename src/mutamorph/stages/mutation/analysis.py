@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from mutamorph.stages.mutation.mutants import ORIGINAL
+from mutamorph.stages.mutation.outcomes import read_outcomes
 from mutamorph.stages.mutation.qualities import kill_probabilities
-from mutamorph.stages.mutation.search import SUITES, Search
+from mutamorph.stages.mutation.search import SUITES, Search, SearchSpace
 from mutamorph.stages.mutation.settings import KillingConfig
 from mutamorph.stages.mutation.statistics import Verdict, compare, power
+from mutamorph.tables import read_table
 
 _ENOUGH_POWER = 0.8
 _REGRESSION_MISS = 0.95
 
 
 @dataclass(frozen=True)
-class Judged:
+class Comparison:
     """One configuration against the original. Without training data there is no `train` suite."""
 
     totals: dict[str, np.ndarray]
@@ -31,13 +35,15 @@ class Analysis:
 
     def __init__(
         self,
+        space: SearchSpace,
         outcomes_of: Callable[[str], Mapping[str, np.ndarray]],
         weak: np.ndarray,
         killing: KillingConfig,
     ) -> None:
-        self._outcomes_of, self.weak, self.killing = outcomes_of, weak, killing
+        self.space, self._outcomes_of, self.weak, self.killing = space, outcomes_of, weak, killing
         original = outcomes_of(ORIGINAL)
         self.original_totals = self._totals(original)
+        self.guessing = int(original["guessing"].sum())
         self.reference = "train" if "train" in original else "test"
         errors = original[self.reference]
         self.sizes = {"weak": len(weak)} | {
@@ -47,26 +53,43 @@ class Analysis:
         is_binary = np.isin(errors, (0, 1)).all()
         self._wrong_above = 0 if is_binary else np.quantile(errors, _REGRESSION_MISS)
         self._original_wrong = errors > self._wrong_above
-        self.tried: dict[str, Judged] = {}
+        self._compared: dict[str, Comparison] = {}
 
-    def judged(self, name: str) -> Judged:
-        if name not in self.tried:
+    @classmethod
+    def load(cls, files: Any, killing: KillingConfig) -> Self:
+        """From a job's inputs: `plan`, `weak`, and errors in folders named as their mutants."""
+        errors = {path.parent.name: path for path in map(Path, files) if path.suffix == ".npz"}
+        space, weak = SearchSpace.read(files["plan"]), read_table(files["weak"]).source.to_numpy()
+        return cls(space, lambda name: read_outcomes(errors[name]), weak, killing)
+
+    def comparison(self, name: str) -> Comparison:
+        if name not in self._compared:
             outcomes = self._outcomes_of(name)
             totals = self._totals(outcomes)
             wrong = outcomes[self.reference] > self._wrong_above
-            self.tried[name] = Judged(
+            self._compared[name] = Comparison(
                 totals,
                 {s: compare(self.original_totals[s], totals[s], self.killing) for s in totals},
                 int(outcomes["diverged"].sum()),
                 kill_probabilities(self._original_wrong, wrong),
             )
-        return self.tried[name]
+        return self._compared[name]
+
+    def verdict_with(
+        self, name: str, suite: str, original: np.ndarray, mutant: np.ndarray
+    ) -> Verdict:
+        """Of a suite with more inputs, on which the judges have these errors."""
+        return compare(
+            self.original_totals[suite] + original.sum(axis=1, dtype=np.float64),
+            self.comparison(name).totals[suite] + mutant.sum(axis=1, dtype=np.float64),
+            self.killing,
+        )
 
     def kills(self, suite: str) -> Callable[[str], bool]:
         """With no training data to say otherwise, every mutant counts as killable."""
         if suite not in self.original_totals:
             return lambda _name: True
-        return lambda name: self.judged(name).verdicts[suite].killed
+        return lambda name: self.comparison(name).verdicts[suite].killed
 
     def score(self, search: Search, killed: Callable[[str], bool]) -> float | None:
         """The share of the killable that `killed` kills. None if nothing is killable."""
@@ -92,9 +115,9 @@ class Analysis:
             if span := search.span:
                 mildest = span.bisect(self.kills(suite))
                 deciding = [] if mildest is None else [span.name(mildest)]
-            for judged in map(self.judged, filter(self.kills(suite), deciding)):
-                counts = len(self.original_totals[suite]), len(judged.totals[suite])
-                effect = judged.verdicts[suite].effect_size
+            for compared in map(self.comparison, filter(self.kills(suite), deciding)):
+                counts = len(self.original_totals[suite]), len(compared.totals[suite])
+                effect = compared.verdicts[suite].effect_size
                 if power(effect, *counts, self.killing.alpha) < _ENOUGH_POWER:
                     return False
         return True
@@ -107,10 +130,11 @@ class Analysis:
         def harshness(name: str) -> float:
             if search.span:
                 return search.span.harshness(search.span.value(name))
-            return float(self.judged(name).totals[self.reference].mean())
+            return float(self.comparison(name).totals[self.reference].mean())
 
         return max(missed, key=harshness, default=None)
 
     def _totals(self, outcomes: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         errors = {**outcomes, "weak": outcomes["test"][:, self.weak]}
+        # Sums of 0 and 1 are exact, so rounding never decides a tie.
         return {s: errors[s].sum(axis=1, dtype=np.float64) for s in SUITES if s in errors}

@@ -1,16 +1,15 @@
-"""The gate's conditions."""
-
-from pathlib import Path
+"""The gate's limit on the mutation score."""
 
 from mutamorph.core.gate import Check, CheckConfig, Checks
 from mutamorph.core.words import percent
-from mutamorph.tables import read_notes
+from mutamorph.stages.mutation.result import Mutation
 
 
-def check(folder: Path, limits: CheckConfig) -> Checks:
-    score, least = read_notes(folder / "mutation_score.parquet")["score"], limits.min_mutation_score
+def check(found: Mutation, limits: CheckConfig) -> Checks:
+    score, least = found.notes["score"], limits.min_mutation_score
     if least is None:
         return Checks()
     measured = "nothing, as no mutant can be killed" if score is None else percent(score)
     passed = score is not None and score >= least
-    return Checks([Check("mutation score", measured, f"at least {percent(least)}", passed)])
+    limit = Check("mutation score", measured, f"at least {percent(least)}", passed)
+    return Checks([limit, *found.missing_evidence()])

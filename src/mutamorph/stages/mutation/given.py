@@ -1,15 +1,29 @@
 """Sorts the instances that a user trained into guides and judges."""
 
 import filecmp
+import logging
 import re
 from pathlib import Path
 
 from mutamorph.core.errors import MutamorphError, suggest
-from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL
+from mutamorph.models.model import Model
+from mutamorph.models.networks.weights import read_weights
+from mutamorph.stages.mutation.instances import instance_with
+from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL, Mutant
 from mutamorph.stages.mutation.settings import TrainedConfig
+from mutamorph.subjects.configured import ConfiguredSubject
 
+logger = logging.getLogger(__name__)
 _SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 _FEWEST = 4
+
+
+def given_instances(
+    subject: ConfiguredSubject, trained: TrainedConfig, name: str, role: str, guides: int
+) -> list[Model]:
+    files = given_files(trained, name, guides, subject.spec.model.weights)[role]
+    logger.info("%s of %s: %s", role, name, ", ".join(map(str, files)))
+    return [instance_with(subject, Mutant.parse(name), read_weights(f), f) for f in files]
 
 
 def given_files(

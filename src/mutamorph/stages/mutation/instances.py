@@ -1,20 +1,19 @@
 """Instances of a configuration: how they are built, stored, loaded and measured."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.files import StrPath
-from mutamorph.core.predictor import Batch, Stream
-from mutamorph.core.tasks.base import Task
-from mutamorph.data.batches import in_id_order, read_batches
+from mutamorph.data.batches import read_batches
+from mutamorph.data.classes import output_classes
 from mutamorph.data.settings import Split
-from mutamorph.models.inference import infer
+from mutamorph.models.ensemble import Ensemble
 from mutamorph.models.model import Model
 from mutamorph.models.networks.weights import (
     load_weights,
@@ -24,8 +23,23 @@ from mutamorph.models.networks.weights import (
 )
 from mutamorph.stages.mutation.layers import inject
 from mutamorph.stages.mutation.mutants import Mutant
-from mutamorph.stages.mutation.outcomes import WORST_ERROR
+from mutamorph.subjects.configured import ConfiguredSubject
+from mutamorph.subjects.spec import SubjectSpec
 from mutamorph.subjects.subject import Subject
+
+
+def template(spec: SubjectSpec | dict) -> ConfiguredSubject:
+    """A subject whose model, if it has no weights, stands for its architecture alone."""
+    subject = ConfiguredSubject(spec)
+    if subject.spec.data.train and not subject.spec.model.weights:
+        model = subject.model = subject.untrained(0)
+        if subject.task.has_classes:
+            # Named by the training data, since training must not depend on the test set.
+            found = subject.inputs("train").classes or []
+            subject.classes = output_classes(
+                subject.listed, model.classes, model.width, lambda: found
+            )
+    return subject
 
 
 def new_instance(subject: Subject, mutant: Mutant, seed: int) -> Model:
@@ -61,21 +75,29 @@ def load_instances(subject: Subject, path: StrPath) -> list[Model]:
     return [instance_with(subject, mutant, states[index], path) for index in sorted(states)]
 
 
-def errors_on(models: Sequence[Model], task: Task, batch: Batch, labels: np.ndarray) -> np.ndarray:
-    """Errors of the shape (instances, inputs): 1 where wrong, or a regressor's absolute error."""
-    if not len(labels):
-        return np.zeros((len(models), 0), np.float32)
-    return _errors(_scores(models, [(np.arange(len(labels)), batch)]), task, labels)
+def stored_instances(
+    subject: Subject, files: Iterable[StrPath], role: str
+) -> Callable[[str], list[Model]]:
+    """Loads by name. A configuration's instances lie in a folder of its name."""
+    paths = {p.parent.name: p for p in map(Path, files) if p.name == f"{role}.safetensors"}
+    return lambda name: load_instances(subject, paths[name])
 
 
 def measure_judges(subject: Subject, judges: Sequence[Model]) -> dict[str, np.ndarray]:
+    """See `read_outcomes`."""
     splits: list[Split] = ["train", "test"] if "train" in subject.splits else ["test"]
+    ensemble, task = Ensemble(judges), subject.task
     outcomes = {"diverged": np.array([has_diverged(model) for model in judges])}
     for split in splits:
         data = subject.dataset(split)
         assert data.labels is not None
-        outcomes[split] = _errors(_scores(judges, read_batches(data)), subject.task, data.labels)
-        outcomes[f"{split}_size"] = subject.task.is_labelled(data.labels).sum()
+        scores, labelled = ensemble.scores(read_batches(data)), task.is_labelled(data.labels)
+        outcomes[split] = ensemble.errors(scores, data.labels)
+        outcomes[f"{split}_size"] = labelled.sum()
+        if split == "test":
+            answers, labels = task.decide(scores).numpy()[:, labelled], data.labels[labelled]
+            qualities = (task.quality(own, labels, scores.shape[-1]) for own in answers)
+            outcomes["guessing"] = np.array([quality.is_near_chance for quality in qualities])
     return outcomes
 
 
@@ -86,28 +108,12 @@ def has_diverged(model: Model) -> bool:
 def ease_of(guides: Sequence[Model], data: Dataset) -> np.ndarray:
     """Per input, the least confidence of any guide, or minus their largest error."""
     assert data.labels is not None
-    task, scores = guides[0].task, _scores(guides, read_batches(data))
-    if task.name == "regression":
-        ease = -_errors(scores, task, data.labels).astype(np.float64)
-    else:
+    ensemble = Ensemble(guides)
+    task, scores = ensemble.task, ensemble.scores(read_batches(data))
+    if task.has_classes:
         sure = task.probabilities(scores.double())
-        sure = sure.amax(-1) if task.name == "classification" else sure.maximum(1 - sure).amin(-1)
+        sure = sure.amax(-1) if task.is_exclusive else sure.maximum(1 - sure).amin(-1)
         ease = sure.nan_to_num().numpy()
+    else:
+        ease = -ensemble.errors(scores, data.labels).astype(np.float64)
     return np.where(task.is_labelled(data.labels), ease.min(0), np.nan)
-
-
-def _scores(models: Sequence[Model], stream: Stream) -> Tensor:
-    """Of the shape (instances, inputs, outputs). Each input is read and prepared once for all."""
-
-    def forward(prepared: Batch) -> Tensor:
-        return torch.stack([model.scores(prepared) for model in models], 1)
-
-    return in_id_order(infer(stream, models[0].prepare, forward)).transpose(0, 1)
-
-
-def _errors(scores: Tensor, task: Task, labels: np.ndarray) -> np.ndarray:
-    """An answer that is not a number is wrong, whichever class it happens to fall on."""
-    errors = task.errors(task.decide(scores).numpy(), labels)
-    worst = WORST_ERROR if task.name == "regression" else 1
-    errors = np.where(scores.isnan().any(-1).numpy(), worst, np.minimum(errors, worst))
-    return np.where(task.is_labelled(labels), errors, 0).astype(np.float32)

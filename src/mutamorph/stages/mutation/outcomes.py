@@ -8,10 +8,8 @@ import numpy as np
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath, atomic
+from mutamorph.core.tasks.base import Task
 from mutamorph.stages.mutation.settings import WeakConfig
-
-WORST_ERROR = 1e30
-"""Stands for a regressor's output that is not a number, and keeps the statistics finite."""
 
 
 def write_outcomes(path: StrPath, arrays: Mapping[str, Any]) -> None:
@@ -20,7 +18,7 @@ def write_outcomes(path: StrPath, arrays: Mapping[str, Any]) -> None:
 
 
 def read_outcomes(path: StrPath) -> dict[str, np.ndarray]:
-    """Judges hold `train` and `test` errors and `diverged`; the original's guides hold `ease`.
+    """Judges hold `train` and `test` errors, `diverged` and `guessing`; guides hold `ease`.
 
     Errors have the shape (instances, inputs), and are 0 on an input without a label.
     `train_size` and `test_size` count the inputs that have one.
@@ -29,10 +27,10 @@ def read_outcomes(path: StrPath) -> dict[str, np.ndarray]:
         return dict(stored)
 
 
-def weak_rows(ease: np.ndarray, config: WeakConfig, task: str) -> np.ndarray:
+def weak_rows(ease: np.ndarray, config: WeakConfig, task: Task) -> np.ndarray:
     """The easiest test inputs. `ease` is as `ease_of` gives it: NaN for those without a label."""
     usable = np.flatnonzero(~np.isnan(ease))
-    if config.confidence is None or task == "regression":
+    if config.confidence is None or not task.has_classes:
         easiest = usable[np.argsort(-ease[usable], kind="stable")]
         return np.sort(easiest[: math.ceil(config.share * len(usable))])
     rows = usable[ease[usable].astype(np.float32) >= np.float32(config.confidence)]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,8 @@ from typing import Any
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.gate import CheckConfig
 from mutamorph.data.settings import Split
-from mutamorph.stages.mutation.mutants import CONTROL, OPERATORS, ORIGINAL
-from mutamorph.stages.mutation.search import SUITES, Search
-from mutamorph.stages.mutation.search import Plan as Planned
+from mutamorph.stages.mutation.mutants import CONTROL, OPERATORS, ORIGINAL, Mutant
+from mutamorph.stages.mutation.search import SUITES, Search, SearchSpace
 from mutamorph.stages.mutation.settings import MutationConfig
 from mutamorph.stages.plan import Finished, Part, StagePlan, tables_of
 from mutamorph.subjects.plan import SubjectPlan
@@ -55,11 +54,20 @@ class MutationPlan(StagePlan):
         return None
 
     def scored(self, name: str) -> dict[str, list[str]]:
-        """`targets`: each operator's, and the control. `tried`: all that were judged."""
+        """`targets`: each operator's, and the control. `tried`: all that were trained."""
         return json.loads(Path(self.finished("score_mutants", subject=name).targets).read_bytes())
 
+    def targeted(self, name: str) -> set[str]:
+        """The operators that have a target."""
+        return {Mutant.parse(target).operator for target in self.scored(name)["targets"]}
+
+    def judges(self, name: str, mutants: Iterable[str]) -> list[str]:
+        """The weights and errors of these mutants' judges, and of the original's."""
+        files = ("judges.safetensors", "judges.npz")
+        return [instance_file(name, m, file) for m in (ORIGINAL, *mutants) for file in files]
+
     def searches(self, name: str) -> dict[str, Search]:
-        return Planned.read(self.finished("plan_mutants", subject=name)[0]).searches
+        return SearchSpace.read(self.finished("plan_mutants", subject=name)[0]).searches
 
     def killed(self, checkpoint: str, name: str, suite: str, mutant: str) -> bool:
         verdicts = self.finished(checkpoint, subject=name, mutant=mutant).verdicts
@@ -118,7 +126,7 @@ class MutationPlan(StagePlan):
         search = self.searches(name).get(operator)
         if search is None or search.span is None:
             return []
-        path = search.span.path(partial(self.killed, "judge_mutant", name, suite))
+        path = search.span.path(partial(self.killed, "decide_kill", name, suite))
         return [instance_file(name, mutant, "judges.npz") for mutant in path]
 
     def _spec(self, name: str) -> SubjectSpec:

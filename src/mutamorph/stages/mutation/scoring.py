@@ -1,20 +1,16 @@
 """The result tables of mutation analysis."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mutamorph.core.files import StrPath, write_json
 from mutamorph.stages.mutation.analysis import Analysis
 from mutamorph.stages.mutation.mutants import CONTROL, Mutant
-from mutamorph.stages.mutation.outcomes import read_outcomes, weak_rows
 from mutamorph.stages.mutation.qualities import redundant
-from mutamorph.stages.mutation.search import SUITES, Plan, Search
-from mutamorph.stages.mutation.settings import KillingConfig, WeakConfig
-from mutamorph.tables import open_table, write_table
+from mutamorph.stages.mutation.result import Mutation
+from mutamorph.stages.mutation.search import SUITES, Search
+from mutamorph.tables import ResultTable
 
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _MUTANTS = pa.schema(
@@ -38,36 +34,10 @@ _OPERATORS = pa.schema(
 )
 
 
-def pick_weak_set(guides: StrPath, config: WeakConfig, task: str, path: StrPath) -> None:
-    rows = weak_rows(read_outcomes(guides)["ease"], config, task)
-    write_table(path, pa.table({"source": rows}))
-
-
-def stored_analysis(errors: Sequence[StrPath], weak: StrPath, killing: KillingConfig) -> Analysis:
-    """A configuration's errors are the .npz file in a folder of its name."""
-    files = {Path(file).parent.name: file for file in errors if Path(file).suffix == ".npz"}
-    with open_table(weak) as table:
-        rows = table.read()["source"].to_numpy()
-    return Analysis(lambda name: read_outcomes(files[name]), rows, killing)
-
-
-def write_verdicts(analysis: Analysis, name: str, path: StrPath) -> None:
-    """What a bisection needs to choose its next step."""
-    write_json(path, {suite: analysis.kills(suite)(name) for suite in SUITES})
-
-
-def write_scores(
-    analysis: Analysis,
-    plan: Plan,
-    *,
-    task: str,
-    drop_unstable: bool,
-    mutants: StrPath,
-    scores: StrPath,
-    targets: StrPath,
-) -> None:
-    sizes = analysis.sizes
-    rows = [_operator_row(analysis, name, search) for name, search in plan.searches.items()]
+def score_mutants(analysis: Analysis, task: str, drop_unstable: bool) -> Mutation:
+    """Its bisections ask the analysis for each configuration that they meet."""
+    sizes, space = analysis.sizes, analysis.space
+    rows = [_operator_row(analysis, name, search) for name, search in space.searches.items()]
     for row in rows:
         if row["score"] is None:
             row["reason"] = "the training data kills none of its mutants: they are likely harmless"
@@ -75,11 +45,12 @@ def write_scores(
             row["reason"] = "unstable: its kills have too little statistical power"
     counted = [row for row in rows if "reason" not in row]
     rows += [
-        {"operator": name, "reason": f"does not apply: {why}"} for name, why in plan.skipped.items()
+        {"operator": name, "reason": f"does not apply: {why}"}
+        for name, why in space.skipped.items()
     ]
     tried = [CONTROL] + [
         name
-        for search in plan.searches.values()
+        for search in space.searches.values()
         for name in search.tried(map(analysis.kills, SUITES))
     ]
     chosen = [row["target"] for row in rows if row.get("target")]
@@ -91,16 +62,16 @@ def write_scores(
         "task": task,
         "inputs": sizes,
         "judges": len(analysis.original_totals["test"]),
+        "guessing": analysis.guessing,
         "test": analysis.killing.test,
         "original_error": {
             suite: float(totals.mean() / sizes[suite])
             for suite, totals in analysis.original_totals.items()
         },
     }
-    mutant_rows = _mutant_rows(analysis, tried, chosen)
-    write_table(mutants, pa.Table.from_pylist(mutant_rows, _MUTANTS), notes)
-    write_table(scores, pa.Table.from_pylist(rows, _OPERATORS), notes)
-    write_json(targets, {"targets": [*chosen, CONTROL], "tried": tried})
+    mutants = pa.Table.from_pylist(_mutant_rows(analysis, tried, chosen), _MUTANTS)
+    operators = pa.Table.from_pylist(rows, _OPERATORS)
+    return Mutation(ResultTable(operators, notes), ResultTable(mutants, notes))
 
 
 def _operator_row(analysis: Analysis, operator: str, search: Search) -> dict[str, Any]:
@@ -122,33 +93,33 @@ def _mutant_rows(analysis: Analysis, names: list[str], targets: list[str]) -> li
     spare = redundant_mutants(analysis, [name for name in names if name != CONTROL])
     rows = []
     for name in names:
-        mutant, judged = Mutant.parse(name), analysis.judged(name)
+        mutant, compared = Mutant.parse(name), analysis.comparison(name)
         row = {
             "mutant": name,
             "operator": mutant.operator,
             "layer": mutant.layer,
             "value": mutant.value_text,
             "fault": mutant.describe(),
-            "judges": len(judged.totals["test"]),
-            "diverged": judged.diverged,
+            "judges": len(compared.totals["test"]),
+            "diverged": compared.diverged,
             "target": name in targets,
             "redundant": name in spare,
-            "triviality": float(judged.kill_probabilities.sum() / sizes[analysis.reference]),
+            "triviality": float(compared.kill_probabilities.sum() / sizes[analysis.reference]),
         }
-        for suite, verdict in judged.verdicts.items():
+        for suite, verdict in compared.verdicts.items():
             row[f"killed_{suite}"], row[f"p_{suite}"] = verdict.killed, verdict.p_value
             row[f"effect_{suite}"] = verdict.effect_size
-            row[f"error_{suite}"] = float(judged.totals[suite].mean() / sizes[suite])
+            row[f"error_{suite}"] = float(compared.totals[suite].mean() / sizes[suite])
         rows.append(row)
     return rows
 
 
 def redundant_mutants(analysis: Analysis, names: list[str]) -> set[str]:
     """Only a killable mutant can stand in for another."""
-    killable = {name: analysis.judged(name) for name in filter(analysis.kills("train"), names)}
+    killable = {name: analysis.comparison(name) for name in filter(analysis.kills("train"), names)}
     if not killable:
         return set()
-    probabilities = np.stack([judged.kill_probabilities for judged in killable.values()])
-    judges = np.array([len(judged.totals["test"]) for judged in killable.values()])
+    probabilities = np.stack([compared.kill_probabilities for compared in killable.values()])
+    judges = np.array([len(compared.totals["test"]) for compared in killable.values()])
     flags = redundant(probabilities, np.minimum(judges, len(analysis.original_totals["test"])))
     return {name for name, flag in zip(killable, flags, strict=True) if flag}

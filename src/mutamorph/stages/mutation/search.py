@@ -85,7 +85,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchSpace:
     searches: dict[str, Search]
     skipped: dict[str, str] = field(default_factory=dict)
     """Why an operator does not apply."""

@@ -1,25 +1,23 @@
 """Which training faults the test set would notice."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.core.words import percent
 from mutamorph.report.blocks import Block, Chart, Home, Section, Table, Text
 from mutamorph.stages.mutation.mutants import CONTROL
 from mutamorph.stages.mutation.qualities import TRIVIAL
-from mutamorph.tables import read_notes, read_table
+from mutamorph.stages.mutation.result import Mutation
 
 _MOST_BARS = 24
 
 
-def section(folder: Path, _home: Home) -> Section:
-    path = folder / "mutation_score.parquet"
-    operators, notes = read_table(path), read_notes(path)
-    tried = read_table(folder / "mutants.parquet")
+def section(found: Mutation, home: Home) -> Section:
+    operators, tried, notes = found.operators.frame, found.mutants.frame, found.notes
     control, mutants = tried[tried.mutant == CONTROL].iloc[0], tried[tried.mutant != CONTROL]
     killable = mutants[mutants.killed_train.ne(False)]
     missed = killable[~killable.killed_test].sort_values("error_test", ascending=False)
@@ -32,22 +30,20 @@ def section(folder: Path, _home: Home) -> Section:
     if len(counted):
         caption = "The share of each operator's harmful faults that a suite notices."
         blocks.append(Chart(_score_chart(counted), caption))
-    blocks.append(Table(_faults(tried, notes), "Every configuration that was trained."))
+    caption = f"Every configuration that was trained: {home.at('mutants.parquet', 'mutants')}."
+    blocks.append(Table(_faults(tried, notes), caption))
     if len(left_out := operators[operators.reason.notna()]):
         rows = left_out[["operator", "reason"]].rename(columns=str.capitalize)
         blocks.append(Table(rows, "Operators that are not part of the score."))
 
-    findings, advice = _findings(notes, killable, missed), []
-    if any(control[f"killed_{suite}"] for suite in notes["inputs"]):
-        advice.append(
-            "A suite killed the fault-free control, as chance does about once in 30 times. "
-            "Raise `mutation.judges` before you trust a kill with a small effect."
-        )
-    if notes["score"] is None:
-        advice.append(
-            "Name harsher faults in `mutation.operators`, or set `mutation.search: full`."
-        )
-    return Section("Mutation analysis", findings, blocks, advice)
+    advice = ["Name harsher faults in `mutation.operators`, or set `mutation.search: full`."]
+    return Section(
+        "Mutation analysis",
+        _findings(notes, killable, missed),
+        blocks,
+        advice if notes["score"] is None else [],
+        [check.remedy for check in found.missing_evidence()],
+    )
 
 
 def _findings(notes: dict[str, Any], killable: pd.DataFrame, missed: pd.DataFrame) -> list[str]:
@@ -67,7 +63,7 @@ def _method(notes: dict[str, Any], control: pd.Series) -> str:
     sizes = notes["inputs"]
     harmful = "the training data kills it" if "train" in sizes else "it is listed"
     return (
-        f"Each fault was judged against {notes['judges']} instances trained without it, whose "
+        f"Each fault was compared with {notes['judges']} instances trained without it, whose "
         f"{_error_name(notes).lower()} on the {sizes['test']:,} test inputs is "
         f"{_error_text(notes['original_error']['test'], notes)}. A suite kills a mutant if the "
         f"mutant does significantly worse on it, and a fault counts as harmful if {harmful}. The "
@@ -102,11 +98,11 @@ def _faults(mutants: pd.DataFrame, notes: dict[str, Any]) -> pd.DataFrame:
 
 
 def _error_name(notes: dict[str, Any]) -> str:
-    return "Mean absolute error" if notes["task"] == "regression" else "Error rate"
+    return "Error rate" if TASKS[notes["task"]].has_classes else "Mean absolute error"
 
 
 def _error_text(error: float, notes: dict[str, Any]) -> str:
-    return f"{error:.3g}" if notes["task"] == "regression" else percent(error)
+    return percent(error) if TASKS[notes["task"]].has_classes else f"{error:.3g}"
 
 
 def _score_chart(operators: pd.DataFrame) -> Figure:

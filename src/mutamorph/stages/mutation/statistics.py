@@ -1,6 +1,7 @@
 """Statistical killing: is a mutant worse than the original by more than retraining explains?"""
 
 import math
+import warnings
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,22 +17,14 @@ class Verdict(NamedTuple):
     killed: bool
 
 
-def judge(original: np.ndarray, mutant: np.ndarray, killing: KillingConfig) -> Verdict:
-    """Compares errors of shape (instances, inputs) on one suite of inputs."""
-    # Sums of 0 and 1 are exact, so rounding never decides a tie.
-    totals = (errors.sum(axis=1, dtype=np.float64) for errors in (original, mutant))
-    return compare(next(totals), next(totals), killing)
-
-
 def compare(original: np.ndarray, mutant: np.ndarray, killing: KillingConfig) -> Verdict:
     """Compares one error figure per instance. Only the Wilcoxon test pairs them."""
     effect = cohens_d(original, mutant)
     if killing.test == "glm":
-        z = _wald_z(effect, len(original), len(mutant))
+        p_value = math.erfc(abs(_wald_z(effect, len(original), len(mutant))) / math.sqrt(2))
     else:
         pairs = min(len(original), len(mutant))
-        z = _signed_rank_z(mutant[:pairs] - original[:pairs])
-    p_value = math.erfc(abs(z) / math.sqrt(2))
+        p_value = _wilcoxon(mutant[:pairs] - original[:pairs])
     return Verdict(p_value, effect, p_value < killing.alpha and effect >= killing.effect_size)
 
 
@@ -57,11 +50,11 @@ def _wald_z(effect_size: float, originals: int, mutants: int) -> float:
     return effect_size * math.sqrt(originals * mutants / (originals + mutants))
 
 
-def _signed_rank_z(differences: np.ndarray) -> float:
-    differences = differences[differences != 0]
-    if not (count := len(differences)):
-        return 0.0
-    _, group, ties = np.unique(np.abs(differences), return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(ties) - (ties - 1) / 2)[group]
-    variance = count * (count + 1) * (2 * count + 1) / 24 - (ties**3 - ties).sum() / 48
-    return float(ranks[differences > 0].sum() - count * (count + 1) / 4) / math.sqrt(variance)
+def _wilcoxon(differences: np.ndarray) -> float:
+    """By the normal approximation, as published, though SciPy may warn that the sample is small."""
+    from scipy.stats import wilcoxon
+
+    if not differences.any():
+        return 1.0
+    with warnings.catch_warnings(action="ignore"):
+        return float(wilcoxon(differences.astype(np.float64), method="approx").pvalue)

@@ -14,10 +14,17 @@ from mutamorph.data.batches import cpu_threads, device
 from mutamorph.models.layers import find_layers
 from mutamorph.models.model import Model
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.stages.mutation.applicable import (
+    Setup,
+    check_applies,
+    most_configurations,
+    search_space,
+)
 from mutamorph.stages.mutation.faults import label_groups, mutate_examples, mutate_recipe
 from mutamorph.stages.mutation.instances import has_diverged, new_instance
 from mutamorph.stages.mutation.mutants import OPERATORS, ORIGINAL, Mutant
-from mutamorph.stages.mutation.planning import Facts, check_applies
+from mutamorph.stages.mutation.search import SUITES, SearchSpace
+from mutamorph.stages.mutation.settings import MutationConfig
 from mutamorph.subjects.subject import Subject
 from mutamorph.subjects.supervised import examples_of, train, validation_for
 
@@ -34,12 +41,10 @@ class Trainer:
         self.validation = validation_for(subject, recipe)
 
     @cached_property
-    def facts(self) -> Facts:
-        model, sample = (
-            new_instance(self.subject, Mutant(ORIGINAL), 0),
-            self.examples.inputs(np.arange(1).repeat(2)),
-        )
-        return Facts(
+    def setup(self) -> Setup:
+        model = new_instance(self.subject, Mutant(ORIGINAL), 0)
+        sample = self.examples.inputs(np.zeros(2, int))
+        return Setup(
             task=model.task,
             recipe=self.recipe,
             layers=find_layers(model.network, lambda: model.scores(sample)),
@@ -47,12 +52,27 @@ class Trainer:
             modality=model.modality,
         )
 
+    def list_mutants(self, config: MutationConfig, name: str) -> SearchSpace:
+        """For the subject of this name. It also says what training them will cost."""
+        space = search_space(config, name, self.setup)
+        mutants = most_configurations(space, len(SUITES))
+        judges, guides = (mutants + 2) * config.judges, (len(space.searches) + 2) * config.guides
+        bound = "up to " * any(search.span for search in space.searches.values())
+        logger.warning(
+            f"Mutation analysis trains {bound}{mutants} mutants, the original and a control: "
+            f"{bound}{judges:,} trainings for judges and up to {guides:,} for guides, each of "
+            f"{self.recipe.epochs * len(self.examples):,} forward and backward passes."
+            + " Scoring new inputs may bisect the ranges further."
+            * bool(bound)
+        )
+        return space
+
     def instances(self, mutant: Mutant, role: str, count: int) -> list[Model]:
         """No two roles or configurations share a seed."""
-        check_applies(mutant, self.facts)
+        check_applies(mutant, self.setup)
         seeds = [derive_seed(self.subject.seed, mutant.name, role, i) for i in range(count)]
         # Batches of text differ in length, and on a CPU a stack is as often slower as faster.
-        stacks_well = device().type == "cuda" and self.facts.modality != "text"
+        stacks_well = device().type == "cuda" and self.setup.modality != "text"
         together = self.recipe.together or (_TOGETHER_ON_GPU if stacks_well else 1)
         models: list[Model] = []
         with progress(None, f"{mutant.name} {role}", total=count, unit="instance") as bar:

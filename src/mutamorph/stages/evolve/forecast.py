@@ -20,7 +20,7 @@ _TRANSFER = 0.5
 _CHANGE_COST = 0.2
 """The gap that any change loses: mild faults show most on the very images that were trained on."""
 _DRIFT = 0.3
-"""The share of the witnesses' disagreement about a change that adds to an input's variance."""
+"""How much of the checking guides' disagreement about a change adds to an input's variance."""
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Forecast(Rows):
         return ndtr(-faulty / self.spread) - self.risk
 
 
-class Prospects:
+class Forecaster:
     """From the guides' margins on a sample of seeds, each of the shape (instances, seeds)."""
 
     def __init__(self, original: np.ndarray, mutant: np.ndarray) -> None:
@@ -51,19 +51,19 @@ class Prospects:
         self.units = unit, max(_usual_spread(mutant, default=unit), unit / 10)
         original, mutant = original / unit, mutant / self.units[1]
         self._original, self._mutant = original, mutant
-        quirks = np.r_[original - original.mean(0), mutant - mutant.mean(0)]
-        variances = _shrunk_variances(quirks, freedom=len(quirks) - 2)
+        residuals = np.r_[original - original.mean(0), mutant - mutant.mean(0)]
+        variances = _shrunk_variances(residuals, freedom=len(residuals) - 2)
         spread = np.sqrt(variances * (1 + 1 / len(original)))
         self.seeds = Forecast(*_shrunk_means(original, mutant), spread)
-        self.quirks = (quirks / (np.linalg.norm(quirks, axis=0) + 1e-9)).T
+        self.residuals = (residuals / (np.linalg.norm(residuals, axis=0) + 1e-9)).T
         """A unit vector for each seed. Those that the same instances fail point the same way."""
 
-    def of_variants(self, rows: np.ndarray, witnesses: np.ndarray, mutant: np.ndarray) -> Forecast:
-        """For descendants of the seeds `rows`. The witnesses are the last fault-free guides.
+    def of_variants(self, rows: np.ndarray, checking: np.ndarray, mutant: np.ndarray) -> Forecast:
+        """For descendants of the seeds `rows`. `checking` are the last fault-free guides.
 
         No gradient comes from them, so they show what a change does to new instances.
         """
-        changes = witnesses / self.units[0] - self._original[-len(witnesses) :, rows]
+        changes = checking / self.units[0] - self._original[-len(checking) :, rows]
         shift, seeds = changes.mean(0), self.seeds[rows]
         widening = shift - (mutant / self.units[1] - self._mutant[:, rows]).mean(0)
         return Forecast(
@@ -79,11 +79,11 @@ def _usual_spread(margins: np.ndarray, default: float) -> float:
     return float(spread or default)
 
 
-def _shrunk_variances(quirks: np.ndarray, freedom: int) -> np.ndarray:
+def _shrunk_variances(residuals: np.ndarray, freedom: int) -> np.ndarray:
     """Pulled to their mean of 1, as far as sampling explains how they differ between seeds."""
     if freedom < 1:
-        return np.ones(quirks.shape[1])
-    variances = np.square(quirks).sum(0) / freedom
+        return np.ones(residuals.shape[1])
+    variances = np.square(residuals).sum(0) / freedom
     noise = 2 / (freedom + 2) * np.square(variances).mean()
     reliability = _reliability(variances, noise)
     # As in Student's t, a variance that rests on few instances counts as a little larger.

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutamorph.stages.evolve.prospects import Forecast, Prospects
+from mutamorph.stages.evolve.forecast import Forecast, Forecaster
 from mutamorph.stages.evolve.selection import Candidates, best_set, undominated, unlike
 
 SEEDS = 3000
@@ -30,9 +30,9 @@ def world():
 
 @pytest.mark.parametrize("right", [0.8, 0.9, 0.97])
 def test_new_originals_get_as_many_of_the_chosen_right_as_was_asked(world, right):
-    prospects = Prospects(world(10), world(5, faulty=True))
+    forecaster = Forecaster(world(10), world(5, faulty=True))
     chosen = best_set(
-        candidates_of(prospects.seeds, range(SEEDS)), prospects.quirks, 100, right
+        candidates_of(forecaster.seeds, range(SEEDS)), forecaster.residuals, 100, right
     ).row
     assert (world(200)[:, chosen] >= 0).mean() == pytest.approx(right, abs=0.02)
     assert world.loss[chosen].mean() > 1
@@ -40,7 +40,7 @@ def test_new_originals_get_as_many_of_the_chosen_right_as_was_asked(world, right
 
 def test_the_widest_gaps_are_forecast_without_their_luck(world):
     original, mutant = world(10), world(5, faulty=True)
-    seen, seeds = (original.mean(0) - mutant.mean(0)) / 1.5, Prospects(original, mutant).seeds
+    seen, seeds = (original.mean(0) - mutant.mean(0)) / 1.5, Forecaster(original, mutant).seeds
     widest = np.argsort(seen)[-150:]
     truth = world.loss[widest].mean()
     assert (seeds.original - seeds.mutant)[widest].mean() == pytest.approx(truth, abs=0.1)
@@ -48,30 +48,30 @@ def test_the_widest_gaps_are_forecast_without_their_luck(world):
 
 
 def test_a_mutant_with_merely_smaller_scores_shows_no_gap(world):
-    seeds = Prospects(world(10), world(5) / 3).seeds
+    seeds = Forecaster(world(10), world(5) / 3).seeds
     assert abs(seeds.exposure.mean()) < 0.005
 
 
 def test_a_variant_is_as_safe_as_its_witnesses_say(world):
     original, mutant, rows = world(10), world(5, faulty=True), np.array([4, 4, 9])
-    prospects = Prospects(original, mutant)
-    seeds, witnessed = prospects.seeds[rows], original[5:, rows]
-    attacked = prospects.of_variants(rows, witnessed, mutant[:, rows] - 2)
+    forecaster = Forecaster(original, mutant)
+    seeds, checked = forecaster.seeds[rows], original[5:, rows]
+    attacked = forecaster.of_variants(rows, checked, mutant[:, rows] - 2)
     assert attacked.risk == pytest.approx(seeds.risk)
     assert (attacked.exposure > seeds.exposure).all()
-    assert (prospects.of_variants(rows, witnessed - 1, mutant[:, rows]).risk > seeds.risk).all()
+    assert (forecaster.of_variants(rows, checked - 1, mutant[:, rows]).risk > seeds.risk).all()
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (2, 1), (3, 3)])
 @pytest.mark.parametrize("seeds", [1, 5])
 def test_instances_that_all_agree_give_finite_forecasts(counts, seeds):
-    forecast = Prospects(np.ones((counts[0], seeds)), -np.ones((counts[1], seeds))).seeds
+    forecast = Forecaster(np.ones((counts[0], seeds)), -np.ones((counts[1], seeds))).seeds
     assert np.isfinite([forecast.risk, forecast.exposure]).all()
 
 
 def test_of_two_seeds_that_the_same_instances_fail_one_gives_way():
-    quirks = np.array([[1.0, 0], [1, 0], [0, 1]])
-    assert unlike(np.array([3, 2.9, 2.8, 2.95]), np.array([0, 1, 2, 0]), quirks, 2).tolist() == [
+    residuals = np.array([[1.0, 0], [1, 0], [0, 1]])
+    assert unlike(np.array([3, 2.9, 2.8, 2.95]), np.array([0, 1, 2, 0]), residuals, 2).tolist() == [
         0,
         2,
     ]
@@ -84,10 +84,10 @@ margins = st.integers(-8, 8).map(lambda quarters: quarters / 4)
 def test_the_archive_keeps_what_no_safer_variant_of_the_same_seed_beats(variants):
     rows, original, mutant = np.array(variants).reshape(-1, 3).T
     every = candidates_of(Forecast(original, mutant, np.ones(len(rows))), rows.astype(int))
-    facts = list(zip(every.row, every.risk, every.exposure, strict=True))
+    setup = list(zip(every.row, every.risk, every.exposure, strict=True))
     unbeaten = {
         index
-        for index, (row, risk, exposure) in enumerate(facts)
-        if not any(r == row and safer < risk and e > exposure + 1e-9 for r, safer, e in facts)
+        for index, (row, risk, exposure) in enumerate(setup)
+        if not any(r == row and safer < risk and e > exposure + 1e-9 for r, safer, e in setup)
     }
     assert set(undominated(every).images) == unbeaten

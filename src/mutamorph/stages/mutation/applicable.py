@@ -11,7 +11,7 @@ from mutamorph.core.tasks.base import Task
 from mutamorph.models.layers import Layers
 from mutamorph.models.recipe import REGRESSION_LOSSES, TrainingConfig
 from mutamorph.stages.mutation.mutants import CONTROL, OPERATORS, ORIGINAL, Mutant, Value
-from mutamorph.stages.mutation.search import Plan, Search, Span
+from mutamorph.stages.mutation.search import Search, SearchSpace, Span
 from mutamorph.stages.mutation.settings import MutationConfig, OperatorConfig
 
 _NO_LAYER = {
@@ -29,7 +29,7 @@ _NO_LAYER = {
 
 
 @dataclass(frozen=True)
-class Facts:
+class Setup:
     """What decides whether a fault can be injected."""
 
     task: Task
@@ -39,16 +39,16 @@ class Facts:
     modality: str
 
 
-def make_plan(config: MutationConfig, subject: str, facts: Facts) -> Plan:
+def search_space(config: MutationConfig, subject: str, setup: Setup) -> SearchSpace:
     searches: dict[str, Search] = {}
     skipped: dict[str, str] = {}
     for entry in config.operators:
         if entry.subjects is not None and subject not in entry.subjects:
             continue
-        if reason := _obstacle(entry.name, facts):
+        if reason := _obstacle(entry.name, setup):
             skipped[entry.name] = reason
             continue
-        search = _search(entry, config.search == "full", facts)
+        search = _search(entry, config.search == "full", setup)
         if earlier := searches.get(entry.name):
             mutants = list(dict.fromkeys(earlier.mutants + search.mutants))
             search = Search(mutants, earlier.span or search.span)
@@ -56,38 +56,40 @@ def make_plan(config: MutationConfig, subject: str, facts: Facts) -> Plan:
             searches[entry.name] = search
         else:
             skipped[entry.name] = "each of its values is what the original has"
-    return Plan(searches, {name: why for name, why in skipped.items() if name not in searches})
+    return SearchSpace(
+        searches, {name: why for name, why in skipped.items() if name not in searches}
+    )
 
 
-def check_applies(mutant: Mutant, facts: Facts) -> None:
-    """Any mutant can be asked for by its name, also one that no plan holds."""
+def check_applies(mutant: Mutant, setup: Setup) -> None:
+    """Any mutant can be asked for by its name, also one that no search lists."""
     if mutant.name in (ORIGINAL, CONTROL):
         return
     if mutant.operator not in OPERATORS:
         raise MutamorphError(f"'{mutant.name}' names no mutant. Write one such as TCL-50.")
-    if reason := _obstacle(mutant.operator, facts):
+    if reason := _obstacle(mutant.operator, setup):
         raise MutamorphError(f"{mutant.name} does not apply: {reason}.")
     if mutant.layer:
-        _check_layers(mutant.operator, [mutant.layer], facts)
+        _check_layers(mutant.operator, [mutant.layer], setup)
 
 
-def most_configurations(plan: Plan, suites: int) -> int:
+def most_configurations(space: SearchSpace, suites: int) -> int:
     """A bound: every suite's bisection shares its first two steps, and may then go its own way."""
-    spans = [search.span for search in plan.searches.values() if search.span]
+    spans = [search.span for search in space.searches.values() if search.span]
     halvings = [math.ceil(math.log2(max(1, abs(s.harsh - s.mild) / s.epsilon))) for s in spans]
     bisected = sum(1 + sum(min(suites, 2**step) for step in range(count)) for count in halvings)
-    return bisected + sum(len(search.mutants) for search in plan.searches.values())
+    return bisected + sum(len(search.mutants) for search in space.searches.values())
 
 
-def _obstacle(operator: str, facts: Facts) -> str | None:
-    recipe, sizes = facts.recipe, facts.class_sizes
-    if OPERATORS[operator].per_layer and not _eligible_layers(operator, facts):
+def _obstacle(operator: str, setup: Setup) -> str | None:
+    recipe, sizes = setup.recipe, setup.class_sizes
+    if OPERATORS[operator].per_layer and not _eligible_layers(operator, setup):
         return _NO_LAYER[operator]
     one_batch = recipe.batch_size * recipe.batches_per_step >= sizes.sum()
     obstacles = [
         (("TCL", "TCO"), len(sizes) < 2, "the training data holds one class"),
         (("TUD",), sizes.min() == sizes.max(), "the training classes are all of one size"),
-        (("TAN",), facts.modality != "image", "the inputs are not images"),
+        (("TAN",), setup.modality != "image", "the inputs are not images"),
         (("HNE",), recipe.epochs == 1, "training has one epoch"),
         (("HDB",), one_batch, "the training set is one batch already"),
         (("RCP", "VRM"), not recipe.patience, "training does not stop early (training.patience)"),
@@ -97,8 +99,8 @@ def _obstacle(operator: str, facts: Facts) -> str | None:
     return next((why for names, holds, why in obstacles if holds and operator in names), None)
 
 
-def _eligible_layers(operator: str, facts: Facts) -> list[str]:
-    layers, penalties = facts.layers, facts.recipe.penalties
+def _eligible_layers(operator: str, setup: Setup) -> list[str]:
+    layers, penalties = setup.layers, setup.recipe.penalties
     if operator in ("RCD", "RCW", "RRW"):
         return list(layers.dropout if operator == "RCD" else penalties)
     biased = {name for name, layer in layers.trainable.items() if layer.bias is not None}
@@ -119,14 +121,14 @@ def _eligible_layers(operator: str, facts: Facts) -> list[str]:
     ]
 
 
-def _search(entry: OperatorConfig, full: bool, facts: Facts) -> Search:
-    operator, span = entry.name, _span(entry.name, facts.recipe)
+def _search(entry: OperatorConfig, full: bool, setup: Setup) -> Search:
+    operator, span = entry.name, _span(entry.name, setup.recipe)
     if span and full and not entry.values:
         return Search(span=span)
     mutants = []
-    for layer in _chosen_layers(entry, full, facts):
-        unchanged = _original_value(operator, layer, facts)
-        values = entry.values or _listed_values(operator, span, facts)
+    for layer in _chosen_layers(entry, full, setup):
+        unchanged = _original_value(operator, layer, setup)
+        values = entry.values or _listed_values(operator, span, setup)
         changed = [value for value in values if value is None or value != unchanged]
         mutants += [
             Mutant(operator, layer, v).name for v in changed[: None if full or entry.values else 1]
@@ -134,17 +136,17 @@ def _search(entry: OperatorConfig, full: bool, facts: Facts) -> Search:
     return Search(list(dict.fromkeys(mutants)))
 
 
-def _chosen_layers(entry: OperatorConfig, full: bool, facts: Facts) -> Iterable[str | None]:
+def _chosen_layers(entry: OperatorConfig, full: bool, setup: Setup) -> Iterable[str | None]:
     if not OPERATORS[entry.name].per_layer:
         return [None]
-    eligible = _eligible_layers(entry.name, facts)
-    _check_layers(entry.name, entry.layers or [], facts)
-    hidden = [layer for layer in eligible if layer in facts.layers.activations]
+    eligible = _eligible_layers(entry.name, setup)
+    _check_layers(entry.name, entry.layers or [], setup)
+    hidden = [layer for layer in eligible if layer in setup.layers.activations]
     return entry.layers or (eligible if full else (hidden or eligible)[-1:])
 
 
-def _check_layers(operator: str, layers: list[str], facts: Facts) -> None:
-    eligible = _eligible_layers(operator, facts)
+def _check_layers(operator: str, layers: list[str], setup: Setup) -> None:
+    eligible = _eligible_layers(operator, setup)
     if unfit := [layer for layer in layers if layer not in eligible]:
         raise MutamorphError(
             f"mutation.operators: {operator} does not apply to a layer '{unfit[0]}'. "
@@ -164,29 +166,29 @@ def _span(operator: str, recipe: TrainingConfig) -> Span | None:
     return Span(operator, counts[operator], 1, 1, 0) if operator in counts else None
 
 
-def _listed_values(operator: str, span: Span | None, facts: Facts) -> Iterable[Value]:
+def _listed_values(operator: str, span: Span | None, setup: Setup) -> Iterable[Value]:
     if span:
         # Two steps of a bisection, so that a later full search can reuse these instances.
         value = span.middle(span.middle(span.mild, span.harsh), span.harsh)
         return [value, span.harsh]
     if operator == "OCG":
-        return [float(f"{(facts.recipe.clip_norm or facts.recipe.clip_value or 0) / 100:.6g}")]
-    if operator == "LCH" and not facts.task.has_classes:
+        return [float(f"{(setup.recipe.clip_norm or setup.recipe.clip_value or 0) / 100:.6g}")]
+    if operator == "LCH" and not setup.task.has_classes:
         return REGRESSION_LOSSES
     return OPERATORS[operator].values or [None]
 
 
-def _original_value(operator: str, layer: str | None, facts: Facts) -> Value:
-    recipe = facts.recipe
+def _original_value(operator: str, layer: str | None, setup: Setup) -> Value:
+    recipe = setup.recipe
     values: dict[str, Value] = {
         "HBS": recipe.batch_size,
         "HLR": recipe.learning_rate,
         "HNE": recipe.epochs,
         "RCP": recipe.patience,
-        "LCH": recipe.loss_for(facts.task),
+        "LCH": recipe.loss_for(setup.task),
         "OCH": recipe.optimizer,
         "OCG": recipe.clip_norm or recipe.clip_value,
-        "ACH": facts.layers.activations.get(layer or ""),
-        "RCD": facts.layers.dropout.get(layer or ""),
+        "ACH": setup.layers.activations.get(layer or ""),
+        "RCD": setup.layers.dropout.get(layer or ""),
     }
     return values.get(operator)
