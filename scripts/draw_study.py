@@ -1,6 +1,4 @@
-"""Draws the study's figures as PDFs, and removes the tables of parts that it no longer has."""
-
-from pathlib import Path
+"""Draws the study's figures as PDFs."""
 
 from mutamorph.core.files import atomic
 from mutamorph.report.media import chart_style
@@ -12,5 +10,3 @@ with job(snakemake) as settings, atomic(snakemake.output[0]) as folder, chart_st
     folder.mkdir()
     for name, chart in charts(load(folder.parents[1], settings["parts"])):
         chart.figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-    for leftover in settings["leftovers"]:
-        Path(leftover).unlink(missing_ok=True)

@@ -80,6 +80,14 @@ def test_what_was_typed_into_a_queue_outlives_reruns_and_deletion(ran, config):
     assert queue.read_bytes() == blank
     assert not queue.with_name("labelling_queue.2.csv").exists()
 
+    # An unedited queue leaves and returns with its table.
+    ran.configure(config | {"ranking": QUICK | {"ranker": {"depth": 2}}})
+    ran.run("results/digits/ranker/ranker.json")
+    assert not queue.exists()
+    ran.configure(config)
+    ran.run("results/digits/labelling_queue.csv")
+    assert queue.read_bytes() == blank
+
     queue.write_bytes(typed[0])
     ran.run("--delete-all-output")
     assert not (ran.results / "digits/ranking.parquet").exists()

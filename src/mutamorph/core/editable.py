@@ -45,6 +45,16 @@ def current_version(path: Path) -> Path:
     return path.with_name(written[-1][1]) if written else path
 
 
+def move_unedited(path: Path, source: Path, target: Path) -> None:
+    """Moves the latest content for `path` between folders, unless an edit would be lost."""
+    written = _written(path)
+    for digest, name in written[-1:]:
+        file, place = source / name, target / name
+        is_free = not place.exists() or (_digest(place), name) in written
+        if is_free and file.is_file() and _digest(file) == digest:
+            file.replace(place)
+
+
 def _record(path: Path) -> Path:
     return path.with_name(f".{path.name}.written")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
+from mutamorph.core.editable import move_unedited
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import remove
 from mutamorph.core.stamps import digest
@@ -27,6 +28,7 @@ def hide(path: str) -> None:
     if place.exists():
         place.rename(_free_name(place, "older"))
     Path(path).rename(place)
+    move_unedited(Path(path).with_suffix(".csv"), Path(path).parent, place.parent)
 
 
 def hidden_outputs(record: Record) -> list[str]:
@@ -40,6 +42,7 @@ def hidden_outputs(record: Record) -> list[str]:
 def bring_back(path: str) -> None:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     _hidden(path).rename(path)
+    move_unedited(Path(path).with_suffix(".csv"), _hidden(path).parent, Path(path).parent)
 
 
 def make_room(path: str, record: Record | None) -> Path | None:

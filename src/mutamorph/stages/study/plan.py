@@ -1,6 +1,5 @@
 """The jobs of the study: what each reads, and what it costs."""
 
-from itertools import chain
 from typing import Any
 
 from mutamorph.core.errors import MutamorphError
@@ -50,12 +49,7 @@ class StudyPlan(StagePlan):
         return {"suite": self.config.suite, "seed": self.shared.seed, "name": own}
 
     def figure_settings(self, name: str) -> dict[str, Any]:
-        """`leftovers` are tables that an earlier config asked for. `budget` is its own target."""
-        dropped = sorted(TABLES.keys() - {"budget", *self._topics(name)})
-        files = [study_files(topic, end, name) for topic in dropped for end in ("parquet", "csv")]
-        if "complementarity" in dropped:
-            files.append(tables_of(name, "study/features"))
-        return {"parts": ",".join(self._topics(name)), "leftovers": [*chain(*files)]}
+        return {"parts": ",".join(self._topics(name))}
 
     def extractor_files(self, name: str) -> list[str]:
         if (extractor := self.config.extractors.get(name)) is None:
