@@ -209,6 +209,15 @@ def test_timm_follows_in_chans_and_img_size(tmp_path):
     assert_same_pixels(model.prepare(batch_of(photo(80, 90)))[0], theirs, model.preprocessing)
 
 
+def test_fine_tuning_starts_from_torchvisions_weights_and_input(monkeypatch):
+    published = models.googlenet(init_weights=False).state_dict()
+    monkeypatch.setattr(models.GoogLeNet_Weights, "get_state_dict", lambda *_, **__: published)
+    subject = GivenSubject("torchvision:googlenet", {"test": ([photo(40, 50)] * 2, [0, 1])})
+    network = subject.build().network
+    assert (network.transform_input, network.fc.out_features) == (True, 2)
+    assert torch.equal(network.conv1.conv.weight, published["conv1.conv.weight"])
+
+
 @pytest.mark.parametrize(("name", "has_aux"), [("googlenet", False), ("inception_v3", True)])
 def test_fine_tuned_inceptions_keep_transform_input(name, has_aux, tmp_path):
     options = {"transform_input": True, "aux_logits": has_aux, "init_weights": False}

@@ -31,10 +31,11 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
         return _each(images.expand(-1, config.channels or -1, -1, -1), config.function)
     values, white = images.float(), 1 if images.is_floating_point() else 255
     if config.resize:
-        values = _resize(values, config, white).clamp(0, white)
+        values = _resize(values, config, white)
     if config.crop:
         values = _centre_crop(values, config.crop, config.halve)
-    values = (values / white).expand(-1, config.channels or -1, -1, -1)
+    values = values.clamp(0, white).div_(white) if config.resize else values / white
+    values = values.expand(-1, config.channels or -1, -1, -1)
     if config.mean:
         values = values - _per_channel(config.mean, values, "mean")
     if config.std:
@@ -68,7 +69,7 @@ def _resize(values: Tensor, config: PreprocessConfig, white: int) -> Tensor:
     if config.interpolation == "bicubic":
         # Pillow changes the width first, and clips what overshoots before it changes the height.
         values = functional.interpolate(values, (sides[0], size[1]), mode="bicubic", antialias=True)
-        values = values.clamp(0, white)
+        values = values.clamp_(0, white)
     return functional.interpolate(
         values, size, mode=config.interpolation or "bilinear", antialias=True
     )

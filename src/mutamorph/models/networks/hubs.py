@@ -39,9 +39,7 @@ def from_torchvision(request: Request) -> Built:
             raise MutamorphError(
                 f"torchvision:{name} has no trained layer for {outputs} classes. Add model.weights."
             )
-        own, trained = network.state_dict(), weights.get_state_dict(check_hash=True)
-        if name.startswith("densenet"):  # Its file has older names, which only its builder maps.
-            trained = models.get_model(name, weights=weights).state_dict()
+        own, trained = network.state_dict(), models.get_model(name, weights=weights).state_dict()
         kept = {k: v for k, v in trained.items() if k in own and own[k].shape == v.shape}
         network.load_state_dict(kept, strict=False)
     steps = translated(weights.transforms())
