@@ -1,22 +1,29 @@
-# For the rules that import torch.
+# For the rules that import torch. The bounds are those of pyproject.toml.
 channels: [conda-forge]
 dependencies:
   - python=3.11
-  - contourpy
-  - deap
-  - jinja2
-  - matplotlib-base
-  - numba>=0.60
-  - numpy>=2
-  - pandas>=2.2
-  - pillow>=10.3
-  - pyarrow>=17
-  - pydantic>=2.8
+  - contourpy>=1.2.1
+  - cycler>=0.12
+  - deap>=1.4.1
+  - jinja2>=3.1
+  - joblib>=1.4
+  - matplotlib-base>=3.8.4
+  - mlxtend>=0.23
+  - numba>=0.61.2
+  - numpy>=2.2.2
+  - pandas>=2.2.2
+  - pillow>=11
+  - psutil>=5.9.4
+  - pyarrow>=18
+  - pydantic>=2.14
   - pytorch>=2.9
-  - pyyaml
-  - safetensors
+  - pyyaml>=6
+  - safetensors>=0.4.3
   - scikit-learn>=1.5
   - scipy>=1.13
+  - sympy>=1.13.3
+  - threadpoolctl>=3.5
   - torchvision>=0.24
-  - tqdm
-  - xgboost>=3
+  - tqdm>=4.66
+  - xgboost>=3.0
+  - z3-solver>=4.13

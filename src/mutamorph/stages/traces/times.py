@@ -65,7 +65,7 @@ def spell_times(times: np.ndarray, like: str) -> pa.Array:
     seconds, rest = np.divmod(np.abs(times), SECOND)
     fraction = pc.utf8_rtrim(pc.utf8_rtrim(join_cells(".", digits(rest, 9)), "0"), ".")
     if ":" not in like:
-        sign = pa.array(np.where(times < 0, "-", ""), pa.large_string())
+        sign = pa.array(np.where(times < 0, "-", "")).cast(pa.large_string())
         return join_cells(sign, digits(seconds, 1), fraction)
     fields = [digits(field, 2) for field in (seconds // 3600, seconds // 60 % 60, seconds % 60)]
     clock = join_cells(fields[0], ":", fields[1], ":", fields[2])
