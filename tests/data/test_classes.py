@@ -89,6 +89,8 @@ def test_the_labels_show_in_which_order_numbered_folders_were_trained(tmp_path, 
     for order in orders:
         notes = mutamorph.scan(knowing(order), tmp_path, **options).notes
         assert (notes["classes"], notes["clean"]["value"]) == (order, 1)
+    both = mutamorph.compare(*map(knowing, orders), tmp_path, **options)
+    assert both.notes["clean"]["value"] == both.notes["baseline_clean"]["value"] == 1
 
 
 def test_the_order_is_found_where_the_test_split_lacks_folders(tmp_path):

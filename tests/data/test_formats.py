@@ -283,6 +283,13 @@ def test_hugging_face_shards_hold_their_images_and_class_names(tmp_path):
         read("table", tmp_path, validation=tmp_path)
 
 
+def test_splits_that_name_the_shards_of_one_split_divide_them(tmp_path):
+    for shard in range(2):
+        save_hugging_face(tmp_path / f"train-{shard}.parquet", pictures(4), [0, 1] * 2, ["a", "b"])
+    test, train = (read("table", tmp_path, split=s, train=tmp_path) for s in ("test", "train"))
+    assert (len(test), len(train), len({*test.items, *train.items})) == (2, 6, 8)
+
+
 def test_broken_embedded_images_are_named_by_row(tmp_path):
     cells = [encode_image(pictures(1)[0]), b"no image", None]
     pd.DataFrame({"image": cells}).to_parquet(tmp_path / "t.parquet")

@@ -67,6 +67,7 @@ def typed(*rows, separator=";"):
         (
             "csv",
             typed(
+                "-;;;;",
                 "1.200,50 €;Paris;10;true;no",
                 "-5,00\xa0€;Berlin;2;false;no",
                 ";Berlin;;true;yes",
@@ -93,6 +94,7 @@ def test_a_table_gives_the_same_rows_however_it_was_saved(tmp_path, suffix, save
         ("rate,label\n9%,1\n12.5 %,0\n", "line 2: '9%' in column 'rate' has two readings"),
         ("cost,label\n$5,1\n€6,0\n", "line 3: '€6' in column 'cost' is not a number"),
         ("cost,label\n5,1\n(6),0\n", r"line 3: '\(6\)' in column 'cost' is not a number"),
+        ("pay;rate\n950;0,5\n1.200;2\n", "line 3: '1.200' in column 'pay' has two readings"),
         ("size,class,target\n1,2,0\n", r"class, target.*data\.label_column"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "looks like data. Add a header"),
         ("x,s,p\nx,y,e\n", "looks like data. Add a header"),

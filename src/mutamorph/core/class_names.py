@@ -12,15 +12,15 @@ from mutamorph.core.errors import MutamorphError, some
 _SYNSET = re.compile(r"^(n\d{8})\s+(.+)")
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A", "<NA>", "\\N")
 """How tools write an empty cell."""
-_NO_LABEL = {*map(str.casefold, MISSING), "unlabeled", "unlabelled", "-100", "-", "nil", "missing"}
-_CLASS_OR_NO_LABEL = {"-1", "none", "unknown"}
+_NO_LABEL = {"n/a", "nan", "null", "unlabeled", "unlabelled", "-100"}
+_CLASS_OR_NO_LABEL = {"-1", "-", "none", "unknown", "missing"}
 
 REMEDY = "Set data.classes to a file of class names, one a line, in the model's output order"
 
 
 def means_no_label(name: str) -> bool:
     """Unless the model has a class of that name."""
-    return name.casefold() in _NO_LABEL
+    return name in MISSING or name.casefold() in _NO_LABEL
 
 
 def may_mean_no_label(name: str) -> bool:

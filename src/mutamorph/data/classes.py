@@ -63,10 +63,11 @@ def training_classes(listed: ClassList | None, found: list[str] | None) -> list[
         return listed.names if listed else None
 
     def are_classes(names: list[str]) -> bool:
-        if "None" in names or set(names) == {"-1", "0", "1"}:
+        marks = {"-1"} if set(names) == {"-1", "0", "1"} else {"None", "-"} & set(names)
+        if marks:
             raise MutamorphError(
-                f"The training labels hold '{'None' if 'None' in names else -1}', which may be a "
-                f"class or stand for no label. {REMEDY}."
+                f"The training labels hold '{min(marks)}', which may be a class or stand for no "
+                f"label. {REMEDY}."
             )
         others = {name for name in names if not may_mean_no_label(name)}
         if "-1" in names:

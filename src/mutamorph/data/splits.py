@@ -65,7 +65,9 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
     request = Request(path, data, TASKS[spec.task], labelled, spec.trained_columns)
     dataset = resolve(FORMATS[data.format].read)(request)
     if data.modality == "image" and dataset.items.dtype == object:
-        dataset = replace(dataset, decoding=surveyed(dataset.items, request.decoding))
+        # Images inside a larger file are read many at a time, so only the first are looked at.
+        images = dataset.items if dataset.is_on_disk else dataset.items[:32]
+        dataset = replace(dataset, decoding=surveyed(images, request.decoding))
     limit = data.limit_of(split)
     if len(sharing) > 1 or (limit or len(dataset)) < len(dataset):
         order = stratified_order(dataset, derive_seed(spec.seed, "split"))

@@ -51,15 +51,16 @@ def locate_shards(path: Path, split: str) -> Path:
     if not path.is_dir():
         return path
     folder = path / "data" if any(path.glob("data/*.parquet")) else path
-    kinds = sorted({file.stem.partition("-")[0] for file in folder.glob("*.parquet")})
-    if split in kinds:
-        return folder / f"{split}[-.]*parquet"
-    if len(kinds) > 1 and not all(map(str.isdecimal, kinds)):
+    files = list(folder.glob("*.parquet"))
+    kinds = sorted({file.stem.partition("-")[0] for file in files})
+    if len(kinds) <= 1 or all(map(str.isdecimal, kinds)):
+        return files[0] if len(files) == 1 else folder / "*.parquet"
+    if split not in kinds:
         raise MutamorphError(
             f"data.{split}: {folder} holds the splits {some(kinds)}. Name one, as in "
             f"'{folder / kinds[0]}*.parquet'."
         )
-    return folder / "*.parquet"
+    return folder / f"{split}[-.]*parquet"
 
 
 def read_image_table(request: Request) -> Dataset:

@@ -27,6 +27,7 @@ _SAMPLE_ROWS = 10_000
 _LOOKS_NUMERIC = (
     r"[-+(\x{2212}\p{Sc}\pZ]*[\d.,'\x{2019}\pZ]*\d\.?([eE][-+]?\d+)?[-)%\p{Sc}\pZ]*|-?[Ii]nf"
 )
+_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _COUNTER_NAMES = ("index", "level_0")
 
@@ -54,11 +55,27 @@ class _Cells(Dataset):
         return self.table[self.spelling[name.casefold()]]
 
     def numbers(self, name: str) -> np.ndarray:
-        return sparse_numbers(self.cells(name).to_frame(name), name, self.files[0])
+        cells = self.cells(name)
+        head = cells.iloc[:_SAMPLE_ROWS]
+        dotted = head[head.str.contains(".", regex=False)]
+        if len(dotted) and dotted.str.fullmatch(_THOUSANDS).all() and self.has_decimal_commas:
+            raise MutamorphError(
+                f"{self.files[0]}, line {dotted.index[0]}: '{dotted.iloc[0]}' in column '{name}' "
+                "has two readings, as other cells have a decimal comma. Write no thousands mark."
+            )
+        return sparse_numbers(cells.to_frame(name), name, self.files[0])
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        head = self.table.iloc[:_SAMPLE_ROWS]
+        return any(head[name].str.fullmatch(r"-?[\d.]+,(\d\d?|\d{4,})").any() for name in head)
 
 
 def read_tabular(request: Request) -> Dataset:
     table, _, labels = read_rows(request, None)
+    # A row of units below the header, as `-`, would be an input without any value.
+    if len(table) and table.iloc[0].isin(NO_NUMBER).all():
+        table = table.iloc[1:]
     if not (labels or request.data.columns):
         _check_header(table, request)
     others = {name.casefold() for name in [*labels, *_index_columns(table, request)]}
