@@ -46,7 +46,10 @@ def _inputs(
     assert test.labels is not None
     for row in np.flatnonzero(task.is_labelled(test.labels)):
         item, label = test.items[row], task.stored(test.labels[row])
-        content, suffix = (item, item.suffix) if test.is_on_disk else (encode_image(item), ".png")
+        if isinstance(item, np.ndarray):
+            content, suffix = encode_image(item), ".png"
+        else:
+            content, suffix = item if test.is_on_disk else item.read_bytes(), item.suffix
         yield f"test-{row}{suffix}", content, label, {"origin": "test", "source": test.names[row]}
     notes = new_inputs.notes
     for index, new in enumerate(new_inputs.frame.drop_duplicates("image").itertuples()):

@@ -52,6 +52,8 @@ class Measured:
             space: functional.normalize(each).half().cpu().numpy()
             for space, each in self.vectors.items()
         }
+        # A class that is neither present nor absent lends no support.
+        labels = labels > 0 if task.has_classes and not task.is_exclusive else labels
         return Neighbours(vectors, self.keys, labels, errors)
 
     @classmethod
