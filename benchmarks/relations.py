@@ -13,7 +13,7 @@ from torchvision.models import resnet18
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
 from mutamorph.data.images import read_image
-from mutamorph.relations.kinds import KINDS, builtin
+from mutamorph.relations.kinds import KINDS, Relation, builtin
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.relations.transforms import bind
 
@@ -79,7 +79,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    count, rounds = (3, 1) if options.quick else (50, 3)
+    count, rounds = (2, 1) if options.quick else (40, 3)
     files = sorted((real_data() / "imagenet-sample/images").glob("*/*"))
     photos = [pixels for pixels in map(read_image, files[: count + 9]) if len(pixels) == 3][:count]
     batches = [torch.from_numpy(pixels[None]) for pixels in photos]
@@ -89,34 +89,27 @@ def main() -> None:
         one_pass = _milliseconds(lambda _: network(inputs), 1, rounds) / len(inputs)
     print(f"ResNet-18: {one_pass:.1f} ms an image, of which 2% is {SMALL_SHARE * one_pass:.2f}\n")
     plain = [builtin(name) for name in KINDS if name not in ("identity", "corruption")]
-    harshest = [r for r in RelationsConfig(use=["everyday"]).use or [] if r.level == 4]
+    groups = {f"`{one.name}`": [one] for one in plain if one.modality == "image"}
+    for level in RelationsConfig(use=["everyday"]).use or []:
+        groups.setdefault(f"`{level.family}`, the ladder", []).append(level)
 
-    def row(relation: Any) -> list[str]:
-        own, other = bind(relation), counterpart(relation.family, relation.parameters, 256 / 224)
-        ours = _milliseconds(lambda i: own(batches[i], np.array([i])), count, rounds)
-        theirs = _milliseconds(
-            lambda i: np.ascontiguousarray(other(image=arrays[i])["image"]), count, rounds
+    def row(title: str, levels: list[Relation]) -> list[str]:
+        own = list(map(bind, levels))
+        others = [counterpart(level.family, level.parameters, 256 / 224) for level in levels]
+        ours, theirs = (
+            _milliseconds(function, count, rounds) / len(levels)
+            for function in (
+                lambda i: [transform(batches[i], np.array([i])) for transform in own],
+                lambda i: [transform(image=arrays[i]) for transform in others],
+            )
         )
-        verdict = (
-            "faster" if ours <= theirs else "under 2%" if ours < SMALL_SHARE * one_pass else "no"
-        )
-        return [
-            f"`{relation.name}`",
-            f"{ours:.2f}",
-            f"{theirs:.2f}",
-            f"{ours / one_pass:.1%}",
-            verdict,
-        ]
+        share = ours / one_pass
+        verdict = "as fast" if ours <= theirs else "under 2%" if share < SMALL_SHARE else "no"
+        return [title, f"{ours:.2f}", f"{theirs:.2f}", f"{share:.1%}", verdict]
 
-    chosen = [
-        r
-        for r in plain + harshest
-        if r.modality == "image" and r.family in (options.names or KINDS)
-    ]
-    print_table(
-        ["Relation", "ms", "albumentations, ms", "Of a pass", "Meets the aim"],
-        list(map(row, chosen)),
-    )
+    wanted = options.names or KINDS
+    rows = [row(title, levels) for title, levels in groups.items() if levels[0].family in wanted]
+    print_table(["Relation", "ms", "albumentations, ms", "Of a pass", "Meets the aim"], rows)
 
 
 if __name__ == "__main__":

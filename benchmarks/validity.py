@@ -36,6 +36,7 @@ GARBAGE = {
     "noise": lambda images: torch.randint_like(images, 256),
     "shuffled": _shuffled,
     "blank": lambda images: _blank(images).expand_as(images),
+    "almost black": lambda images: (images * 0.01).byte(),
 }
 
 
