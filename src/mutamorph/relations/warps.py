@@ -86,9 +86,9 @@ def _warp(images: Tensor, matrix: Matrix, smooth: bool = False) -> Tensor:
         planes = images.reshape(1, -1, height, width).float()
         warped = functional.grid_sample(planes, grid[None].to(images.device), align_corners=False)
         return warped.add_(0.5).int().to(torch.uint8).view(images.shape)
-    origins, inside = _pixel_map(height, width, matrix, images.device)
-    planes = images.reshape(-1, len(origins))
-    return planes.gather(1, origins.expand(planes.shape)).bitwise_and_(inside).view(images.shape)
+    origins = _pixel_map(height, width, matrix, images.device)
+    planes = functional.pad(images.reshape(-1, len(origins)), (1, 0))
+    return planes.gather(1, origins.expand(len(planes), -1)).view(images.shape)
 
 
 def _origins(height: int, width: int, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -100,10 +100,8 @@ def _origins(height: int, width: int, matrix: Matrix) -> tuple[np.ndarray, np.nd
 
 
 @lru_cache(maxsize=8)
-def _pixel_map(
-    height: int, width: int, matrix: Matrix, device: torch.device
-) -> tuple[Tensor, Tensor]:
-    """Where each pixel comes from, and a mask that is 0 where it comes from outside."""
+def _pixel_map(height: int, width: int, matrix: Matrix, device: torch.device) -> Tensor:
+    """The source's pixel that each one comes from, counted from 1. Outside the source it is 0."""
     if len(matrix) == 6:
         # Pillow draws the map, so the result is its own by construction.
         numbered = np.arange(1, height * width + 1, dtype=np.int32).reshape(height, width)
@@ -113,6 +111,4 @@ def _pixel_map(
         across, down = (np.floor(own).astype(np.int32) for own in _origins(height, width, matrix))
         is_inside = (across.view(np.uint32) < width) & (down.view(np.uint32) < height)
         numbers = (down * width + across + 1) * is_inside
-    inside = numbers.ravel() > 0
-    origins = torch.from_numpy(numbers.ravel() - inside).long()
-    return origins.to(device), torch.from_numpy(-inside.view(np.uint8)).to(device)
+    return torch.from_numpy(numbers.astype(np.int64).ravel()).to(device)
