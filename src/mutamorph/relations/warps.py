@@ -9,6 +9,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from mutamorph.data.batches import join, take
+
 Matrix = tuple[float, ...]
 """As Pillow takes it: 6 numbers for an affine map, or 8 for a perspective one."""
 _MOST_SMOOTHED_SIDE = 64
@@ -59,13 +61,13 @@ def scale(images: Tensor, *, factor: float) -> Tensor:
 
 
 def crop(images: Tensor, seeds: np.ndarray, *, share: float) -> Tensor:
-    cropped = torch.empty_like(images)
-    for seed in np.unique(seeds):
-        rows = torch.from_numpy(np.flatnonzero(seeds == seed)).to(images.device)
-        place = np.random.default_rng(seed).random(2).tolist()
-        zoomed = _warp(images.index_select(0, rows), _zoom(images, share, *place))
-        cropped.index_copy_(0, rows, zoomed)
-    return cropped
+    order = np.argsort(seeds, kind="stable")
+    distinct, counts = np.unique(seeds, return_counts=True)
+    parts = [
+        _warp(part, _zoom(images, share, *np.random.default_rng(seed).random(2).tolist()))
+        for seed, part in zip(distinct, take(images, order).split(counts.tolist()), strict=True)
+    ]
+    return take(join(parts), order.argsort())
 
 
 def _overlap(shift: int, length: int) -> slice:
