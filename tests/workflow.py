@@ -1,5 +1,6 @@
 """Runs the real workflow in a scratch folder, as a user would."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,11 @@ class Project:
         printed = done.stdout + done.stderr
         assert (done.returncode == 0) == succeeds, printed
         return printed
+
+    def would_run(self, *targets, **options):
+        """The rules that a dry run lists."""
+        printed = self.run(*targets, "--dry-run", "--quiet", "rules", **options)
+        return set(re.findall(r"^(\w+) +\d+$", printed, re.MULTILINE)) - {"total"}
 
     def table(self, name):
         return pd.read_parquet(self.results / f"{name}.parquet")

@@ -3,7 +3,6 @@
 import ast
 import copy
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -39,8 +38,7 @@ class Installed(Project):
 
     def planned(self, changes=None, targets=TARGETS):
         self.configure(copy.deepcopy(CONFIG) | (changes or {}))
-        printed = self.run(*targets, "--dry-run", "--quiet", "rules")
-        return set(re.findall(r"^(\w+) +\d+$", printed, re.MULTILINE)) - {"total"}
+        return self.would_run(*targets)
 
     @contextmanager
     def edited(self, name, content):
@@ -133,6 +131,27 @@ def test_comments_docstrings_and_layout_rerun_nothing(done):
         for file in [*files, "layers.py", "mine.py"]:
             edits.enter_context(done.edited(file, reworded))
         assert done.planned() == set()
+
+
+def test_a_new_relation_retrains_no_model_and_no_mutant(done):
+    data = {"format": "folder", "test": "my photos", "train": "my photos"}
+    trainee = {"data": data, "model": {"source": "net.py:build"}, "training": {"epochs": 1}}
+    config = {
+        "subjects": {"trainee": trainee},
+        "mutation": {"operators": [{"name": "TCL", "values": [50]}], "guides": 2, "judges": 2},
+    }
+    targets = ["model.safetensors", "work/mutation/TCL-50/guides.safetensors"]
+    targets = [f"results/trainee/{file}" for file in targets]
+    done.configure(CONFIG | config)
+    done.run(*targets)
+    package = "install/src/mutamorph"
+    with (
+        done.edited(f"{package}/relations/kinds.py", statement),
+        done.edited(f"{package}/relations/pixels.py", statement),
+    ):
+        assert done.planned(config | {"relations": {"use": ["fog"]}}, targets) == set()
+    with done.edited(f"{package}/models/training.py", statement):
+        assert done.planned(config, targets) >= {"train", "train_instances"}
 
 
 def test_another_subject_recomputes_nothing_of_the_first(done):
