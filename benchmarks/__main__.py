@@ -17,6 +17,7 @@ BENCHMARKS = {
     "discovery": [["discovery"]],
     "traces": [["traces"]],
     "report": [["report"]],
+    "reruns": [["reruns"]],
 }
 
 

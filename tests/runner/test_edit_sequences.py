@@ -1,4 +1,7 @@
-"""After any edits, a run gives what it gives in a fresh folder. MUTAMORPH_TEST_ROUNDS says how many."""
+"""After any edits, a run gives what it gives in a fresh folder.
+
+MUTAMORPH_TEST_ROUNDS and MUTAMORPH_TEST_SEED ask for a longer or another sequence.
+"""
 
 import os
 import random

@@ -86,9 +86,9 @@ def test_an_edited_result_survives_a_forced_run(done):
 
 
 def test_a_file_that_a_simulator_names_is_followed(project):
-    simulator = {"command": ["sim.py", "{out:temp}"], "outputs": ["temp"]}
+    simulator = {"command": ["sim.py", "{out:temp}", "{inputs}"], "outputs": ["temp"]}
     boiler = {"inputs": {"heat": "temp.txt"}, "simulator": simulator, "rules": ["out:temp < 9"]}
-    code = "import shutil, sys\nshutil.copy('table.txt', sys.argv[1])\nopen('calls.log', 'a').write('.')"
+    code = "import shutil, sys\nshutil.copy('table.txt', sys.argv[1])\n"
     write(project, TRACE | {"sim.py": code, "table.txt": TRACE["temp.txt"]})
     project.configure({"simulations": {"boiler": boiler}})
     project.run("check")

@@ -138,7 +138,7 @@ def test_a_new_relation_retrains_no_model_and_no_mutant(done):
     trainee = {"data": data, "model": {"source": "net.py:build"}, "training": {"epochs": 1}}
     config = {
         "subjects": {"trainee": trainee},
-        "mutation": {"operators": [{"name": "TCL", "values": [50]}], "guides": 2, "judges": 2},
+        "mutation": {"operators": [{"name": "TCL", "values": [50]}], "guides": 2, "judges": 3},
     }
     targets = ["model.safetensors", "work/mutation/TCL-50/guides.safetensors"]
     targets = [f"results/trainee/{file}" for file in targets]

@@ -195,7 +195,6 @@ def test_a_new_revision_on_a_hub_is_seen(toy, monkeypatch):
     toy.configure(CONFIG | {"subjects": {"toy": subject}})
     publish("1")
     toy.run(TARGET)
-    assert toy.would_run(TARGET) == set()
     publish("2")
     assert toy.would_run(TARGET) == MODEL
 

@@ -1,7 +1,7 @@
 """From what the user wrote to a checked config, or to a short error."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,7 +34,7 @@ def load_config(written: Mapping[str, Any], bundle: Path, files: Sequence[Path] 
         written = merge(demo, written)
     config = parse(Config, written)
     for key, path in named_files(config):
-        if not path.exists() and not result_of(path, config.subjects):
+        if not path.exists() and not is_result(path, config):
             raise MutamorphError(
                 f"{key}: '{path}' does not exist. Paths are relative to {Path.cwd()}."
             )
@@ -48,11 +48,14 @@ def local_config() -> Path | None:
     return found[0] if found else None
 
 
-def result_of(path: Path, subjects: Iterable[str]) -> str | None:
-    """A file in a subject's results, as the rules spell it. The run may have to make it first."""
-    parts = Path(os.path.relpath(path)).parts
-    is_result = len(parts) > 2 and parts[0] == "results" and parts[1] in subjects
-    return "/".join(parts) if is_result else None
+def is_result(path: Path, config: Config) -> bool:
+    """Whether a file lies in a subject's results, so that the run may have to make it first."""
+    match Path(os.path.relpath(path)).parts:
+        case ("results", name, "model.safetensors") if name in config.subjects:
+            return config.subjects[name].is_trained_here
+        case ("results", name, _, *_):
+            return name in config.subjects
+    return False
 
 
 def parse(section: type[Parsed], written: Mapping[str, Any]) -> Parsed:

@@ -127,22 +127,25 @@ def _import_from(folders: list[Path]) -> None:
         if folder not in _folders:
             _folders.append(folder)
             sys.path_importer_cache.pop(folder, None)
-    own = {name: file for name, file in modules.items() if _is_in_a_folder(file)}
-    wrong = {name for name, file in own.items() if _is_outdated(name, file, folders)}
+    own = {name for name, file in modules.items() if _is_in_a_folder(file)}
+    shadowed = {name for name, file in modules.items() if _means_another(name, file, folders)}
+    wrong = {name for name in modules if name.partition(".")[0] in shadowed}
+    wrong |= {name for name in own if _was_edited(Path(modules[name]))}
     if wrong:
         # Any module that we imported may hold on to a wrong one.
-        for name in wrong | (own.keys() - _callers):
+        for name in wrong | (own - _callers):
             del sys.modules[name]
         invalidate_caches()
     _looked[:] = [now]
 
 
-def _is_outdated(name: str, file: str, folders: list[Path]) -> bool:
-    """Whether a module was edited since we last looked, or its name now means another file."""
-    top, path = name.partition(".")[0], Path(file)
-    places = (folder / place for folder in folders for place in (f"{top}/__init__.py", f"{top}.py"))
-    if (meant := next(filter(Path.is_file, places), None)) and name == top and meant != path:
-        return True
+def _means_another(name: str, file: str, folders: list[Path]) -> bool:
+    places = (folder / end for folder in folders for end in (f"{name}/__init__.py", f"{name}.py"))
+    meant = next(filter(Path.is_file, places), None)
+    return meant is not None and meant.resolve() != Path(file).resolve()
+
+
+def _was_edited(path: Path) -> bool:
     return not path.exists() or any(path.stat().st_ctime > then - _TICK for then in _looked)
 
 

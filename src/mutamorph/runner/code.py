@@ -31,7 +31,7 @@ def source(path: Path) -> Source:
 
 def behaviour(files: Iterable[Path]) -> str:
     parts = [source(file).behaviour if file.suffix == ".py" else digest(file) for file in files]
-    return sha256(repr(sorted(map(str, parts))).encode()).hexdigest()[:32]
+    return sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 @cache
@@ -39,7 +39,7 @@ def script_files(script: str) -> tuple[Path, ...]:
     """A script with all of mutamorph that it can reach. How a job is launched changes no result."""
     files = _with_imports(BUNDLE / "scripts" / f"{script}.py", (PACKAGE.parent,), "mutamorph")
     folders = dict.fromkeys(file.parent for file in files if "jinja2" in packages([file]))
-    return (*files, *(file for folder in folders for file in folder.glob("templates/*")))
+    return (*files, *(file for folder in folders for file in sorted(folder.glob("templates/*"))))
 
 
 @cache

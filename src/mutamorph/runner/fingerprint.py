@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import re
 import sys
 from functools import cache, partial
@@ -11,20 +12,19 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from mutamorph.config.load import result_of
 from mutamorph.core.settings import named_files
 from mutamorph.core.stamps import digest, remembered
 from mutamorph.runner.code import behaviour, script_files, users_files
 
-SUBJECTS: set[str] = set()
-"""A file among their results is an input of the jobs that name it, and is compared as one."""
+NAMED_RESULTS: set[Path] = set()
+"""Results that the config names. Each is an input of the jobs that use it, and compared as one."""
 # How an ONNX file names each file of external weights: a key, and a value with its length.
 _EXTERNAL_DATA = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
 
 
 def fingerprinted(script: str, values: dict[str, Any]) -> dict[str, Any]:
     """A rule's one param: `values` as plain data, and digests of its code and the files named."""
-    named = [(key, path) for key, path in named_files(values) if not result_of(path, SUBJECTS)]
+    named = [(key, path) for key, path in named_files(values) if path not in NAMED_RESULTS]
     files = {key: [str(path), _named_digest(path)] for key, path in sorted(named)}
     return {**plain(values), "_script": script, "_code": _script_digest(script), "_files": files}
 
@@ -34,7 +34,7 @@ def plain(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def named_results(values: dict[str, Any]) -> list[str]:
-    return [file for _, path in named_files(values) if (file := result_of(path, SUBJECTS))]
+    return [os.path.relpath(path) for _, path in named_files(values) if path in NAMED_RESULTS]
 
 
 def settings_digest(settings: dict[str, Any]) -> str:

@@ -17,7 +17,7 @@ from snakemake.persistence.file import FilePersistence
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.runner import terminal
-from mutamorph.runner.fingerprint import named_results
+from mutamorph.runner.fingerprint import NAMED_RESULTS, named_results
 from mutamorph.runner.rules import RuleSettings
 from mutamorph.runner.terminal import ERROR_MARK
 from mutamorph.runner.upkeep import Job, Rules, Upkeep
@@ -69,12 +69,12 @@ class Workflow:
         dag = self._workflow.dag
         return [_job(job) for job in dag.jobs if dag.finished(job) or not dag.needrun(job)]
 
-    def keep_records(self, upkeep: Upkeep | None, names_results: bool) -> None:
+    def keep_records(self, upkeep: Upkeep | None) -> None:
         """Puts Snakemake's records with the results, and lets `upkeep` say which are current."""
 
         def records(**options: Any) -> _Records:
             options.pop("db_url", None)
-            if names_results:
+            if NAMED_RESULTS:
                 self._follow_named_results()
             return _Records(self, upkeep, options)
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from mutamorph.config.load import load_config, result_of
+from mutamorph.config.load import is_result, load_config
 from mutamorph.config.plans import Plans
 from mutamorph.core import stamps
 from mutamorph.core.errors import MutamorphError
@@ -72,12 +72,14 @@ class Session:
     def _open_folder(self) -> None:
         config, upkeep = self.config, None
         named = [path for _, path in named_files(config)]
-        fingerprint.SUBJECTS.update(config.subjects)
+        fingerprint.NAMED_RESULTS.update(path for path in named if is_result(path, config))
         stamps.recall(workdir.DIGESTS)
         if self._workflow.is_main:
             if self.may_write:
                 workdir.enter()
                 workdir.drop_old_links()
+            for data in (subject.data for subject in config.subjects.values()):
+                named += [Path(getattr(data, split)) for split in data.splits]
             upkeep = Upkeep([*config.subjects, *config.programs, *config.simulations], named)
             self.plans.check()
-        self._workflow.keep_records(upkeep, any(result_of(p, config.subjects) for p in named))
+        self._workflow.keep_records(upkeep)

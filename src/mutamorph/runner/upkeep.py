@@ -42,9 +42,11 @@ class Upkeep:
 
     def bring_back(self, rules: Rules) -> None:
         """Undoing an edit makes the results that it outdated current again."""
+        self._bring_back(self._judge(rules, set(), self.owners))
+
+    def _bring_back(self, is_current: Callable[[Record], bool]) -> None:
         if not OUTDATED.exists():
             return
-        is_current = self._judge(rules, set(), self.owners)
         for record in sorted(set(self.ledger.records.values()), key=lambda each: each.written):
             hidden = leftovers.hidden_outputs(record)
             for path in hidden if hidden and self._is_named(record) and is_current(record) else ():
@@ -82,7 +84,8 @@ class Upkeep:
         """Hides what is outdated. `done` are those of the run's `jobs` that are up to date."""
         records, involved = self.ledger.records, _owners(jobs)
         spared = {path for job in done for path in job.outputs}
-        is_current = self._judge(rules, spared, involved)
+        is_current = self._judge(rules, spared, set() if terminal.STOPPED_BY else involved)
+        self._bring_back(is_current)
         outdated = [
             path
             for path, record in records.items()

@@ -38,7 +38,9 @@ def fingerprint(subject: ConfiguredSubject, aspect: str, value: Any) -> Fingerpr
     # The job's own random draws must not depend on this.
     with torch.random.fork_rng([]), torch.no_grad():
         if aspect == "start":
+            own = torch.initial_seed()
             first, second = (_tensors(subject.built(seed).network) for seed in (0, 1))
+            torch.manual_seed(own)  # For the GPUs, which the fork leaves out.
             return [one for one, other in zip(first, second, strict=False) if one == other]
         return _tensors(value) if aspect == "weights" else _answers(subject, value)
 
