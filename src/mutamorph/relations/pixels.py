@@ -130,18 +130,18 @@ def jpeg(images: Tensor, *, quality: int) -> Tensor:
 
 
 def noise(images: Tensor, seeds: np.ndarray, *, sigma: float) -> Tensor:
-    fields = _normal_fields(tuple(seeds.tolist()), images.shape[1:], images.device)
-    return _to_bytes(fields.mul(255 * sigma).round_().add_(images), True)
+    """Each value draws one of 65,536 equally likely steps, which is faster than a normal draw."""
+    count = images[0].numel()
+    draws = [np.random.SFC64(seed).random_raw(-(-count // 4)) for seed in seeds.tolist()]
+    chosen = torch.from_numpy(np.stack(draws).view(np.uint16)[:, :count].astype(np.int32))
+    steps = _noise_steps(sigma).index_select(0, chosen.view(-1)).to(images.device)
+    return steps.view(images.shape).add_(images).clamp_(0, 255).to(torch.uint8)
 
 
-@lru_cache(maxsize=1)
-def _normal_fields(seeds: tuple[int, ...], shape: torch.Size, device: torch.device) -> Tensor:
-    """Drawing is nearly all the cost of noise, and the levels of a ladder share one draw."""
-    distinct, rows = np.unique(seeds, return_inverse=True)
-    fields = np.empty((len(distinct), *shape), np.float32)
-    for seed, field in zip(distinct, fields, strict=True):
-        np.random.default_rng(seed).standard_normal(dtype=np.float32, out=field)
-    return torch.from_numpy(fields[rows]).to(device)
+@lru_cache(maxsize=16)
+def _noise_steps(sigma: float) -> Tensor:
+    quantiles = torch.special.ndtri((torch.arange(2**16).double() + 0.5) / 2**16)
+    return (quantiles * 255 * sigma).round().clamp(-255, 255).short()
 
 
 def fog(images: Tensor, seeds: np.ndarray, *, density: float) -> Tensor:
