@@ -1,6 +1,5 @@
 """Every method behind one call. Nothing here can reach a judge."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -29,7 +28,6 @@ from mutamorph.subjects.subject import Subject
 from mutamorph.tables import ResultTable
 from mutamorph.validity.validity import Validity
 
-logger = logging.getLogger(__name__)
 _TRACED_SAMPLE = 32
 _LARGEST_TRACED_SIDE = 64
 # Tracing loses about 0.12 of a handwritten digit's length as a vector, and 0.35 of a garment's.
@@ -68,9 +66,6 @@ class InputSearch:
     def against_all(self, targets: Sequence[str]) -> ResultTable:
         """A row for each new input. DeepJanus never sees a mutant, so it searches once."""
         searched = targets[:1] if self.method == "deepjanus" else targets
-        passes = self._passes_ahead() * len(searched)
-        level = logging.WARNING if self.run == 1 else logging.INFO
-        logger.log(level, f"A run of {self.name} takes about {passes:,} model passes.")
         has_own_bar = self.method in ("deepmetis", "deepjanus")
         names = searched if has_own_bar else progress(searched, self.name, unit="mutant")
         found = {name: self.against(name) for name in names}
@@ -152,15 +147,3 @@ class InputSearch:
             groups = labels.argmax(1)
         rng = np.random.default_rng(derive_seed(self.seed, "diverse seeds", self.run))
         return diverse_seeds(pool, groups, self.config.deepmetis.population, rng)
-
-    def _passes_ahead(self) -> int:
-        guides, guided, published = len(self.guides), self.config.guided, self.config.deepmetis
-        screening = guides * len(self.pool.shortlist)
-        evaluations = published.population * (published.generations + 1)
-        return {
-            "seeds": screening,
-            "guided": screening + 5 * guides * guided.population * (guided.generations + 1),
-            "deepmetis": evaluations * (1 + (self.consulted or guides)),
-            "deepjanus": evaluations,
-            "dlfuzz": 20 * published.population,
-        }[self.method]
