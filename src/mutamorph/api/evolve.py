@@ -16,6 +16,7 @@ from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.evolve.export import export_augmented
 from mutamorph.stages.evolve.pool import choose_pool
 from mutamorph.stages.evolve.result import Evolution
@@ -79,7 +80,7 @@ def evolve(
     task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
-    max_side: int | None = 512,
+    max_side: MaxSide = "auto",
     pixel_range: Sequence[float] | None = None,
     background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",

@@ -16,6 +16,7 @@ from mutamorph.core.gate import CheckConfig
 from mutamorph.data.settings import Split
 from mutamorph.models.model import Model
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.mutation.analysis import Analysis
 from mutamorph.stages.mutation.instances import ease_of, measure_judges
 from mutamorph.stages.mutation.mutants import ORIGINAL, Mutant
@@ -73,7 +74,7 @@ def mutate(
     task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
-    max_side: int | None = 512,
+    max_side: MaxSide = "auto",
     pixel_range: Sequence[float] | None = None,
     background: str | None = None,
     seed: int = 0,
