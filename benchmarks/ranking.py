@@ -50,7 +50,7 @@ def scored(name: str, halves: Halves, seed: int) -> list[dict]:
     def default(examples: pd.DataFrame, groups: list[str]) -> np.ndarray:
         return Scorer.fit(examples, task, groups, RankerConfig(), seed).score(ranked)
 
-    scores = baselines(learning, ranked, task, True, seed) | {
+    scores = baselines(learning, ranked, task, not learning.filter(like="prima.").empty, seed) | {
         "neighbours": nearest_neighbours(learning, ranked),
         "default": default(learning, [*WITHOUT_PRIMA, "prima"]),
         "default without PRIMA": default(learning, WITHOUT_PRIMA),
@@ -95,7 +95,10 @@ def main() -> None:
         "--development", action="store_true", help="the pools for choosing settings"
     )
     parser.add_argument("--quick", action="store_true", help="300 inputs of TREC and KDD, 2 splits")
+    parser.add_argument("--without-prima", action="store_true", help="21 passes an input")
     options = parser.parse_args()
+    for case in CASES.values() if options.without_prima else ():
+        case.features = WITHOUT_PRIMA
     CACHE.mkdir(parents=True, exist_ok=True)
     pool = "validation" if options.development else "test"
     most, splits = (300, 2) if options.quick else (None, options.splits)

@@ -117,7 +117,7 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     own_work(50 if quick else 250)
     header = ["MNIST images", "rank without PRIMA (s)", "rank with defaults (s)"]
-    print_table(header, [python_call(count) for count in ([200] if quick else [200, 2000])])
+    print_table(header, [python_call(count) for count in ([200] if quick else [200, 1000])])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rows = [search(count, folder) for count in ([20_000] if quick else [50_000, 10**6])]

@@ -62,6 +62,7 @@ class Case:
     epochs: int = 0
     prima: dict[str, Any] | None = None
     adversarial: bool = False
+    features: list[str] | None = None
 
     @cached_property
     def subject(self) -> Subject:
@@ -79,6 +80,7 @@ class Case:
     @cached_property
     def measurer(self) -> Measurer:
         config = FeatureConfig.model_validate({"prima": self.prima or {"setting": "full"}})
+        config = FeatureConfig(features=self.features) if self.features else config
         spec = spec_for(self.subject, config, [])
         return Measurer(self.subject, self.subject.inputs("test"), spec)
 
@@ -107,7 +109,7 @@ class Case:
     def measured(self, name: str, data: Dataset) -> Measured:
         """Vectors cost one pass, so only the features are cached."""
         embedded = self.embedded(data)
-        path = CACHE / f"{name}-{len(data)}.npz"
+        path = CACHE / f"{name}-{len(data)}{'-without-prima' * bool(self.features)}.npz"
         if not path.exists():
             columns = self.measurer.measure(read_batches(data)).columns
             np.savez(path, **{key: np.stack(list(values)) for key, values in columns.items()})
