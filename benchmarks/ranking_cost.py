@@ -15,6 +15,7 @@ from numpy.lib.format import open_memmap
 
 import mutamorph
 from benchmarks.harness import bytes_under, cpu_seconds, print_table, run_workflow
+from benchmarks.ranking import WITHOUT_PRIMA
 from benchmarks.ranking_subjects import CACHE, CASES, DATA
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.batches import read_batches
@@ -57,17 +58,14 @@ def own_work(count: int) -> None:
     )
 
 
-def python_call(count: int) -> list[str]:
+def python_call(count: int, features: list[str]) -> list[str]:
     """With as many validation images, and the CPU time of the process that grows the trees."""
     subject = CASES["mnist"].subject
     test, validation = (subject.dataset(s).take(slice(count)) for s in ("test", "validation"))
-    given = {"validation": (validation.items, validation.labels)}
-    row = [f"{count:,}"]
-    for features in (["uncertainty", "neighbours", "relations"], FeatureConfig().features):
-        before = tree_seconds()
-        mutamorph.rank(subject.model.network, test.items, features=features, **given)
-        row.append(f"{tree_seconds() - before:.1f}")
-    return row
+    network, pair = subject.model.network, (validation.items, validation.labels)
+    before = tree_seconds()
+    mutamorph.rank(network, test.items, validation=pair, features=features)
+    return [f"{count:,}", ", ".join(features), f"{tree_seconds() - before:.1f}"]
 
 
 def tree_seconds() -> float:
@@ -116,8 +114,9 @@ def main() -> None:
     quick = parser.parse_args().quick
     CACHE.mkdir(parents=True, exist_ok=True)
     own_work(50 if quick else 250)
-    header = ["MNIST images", "rank without PRIMA (s)", "rank with defaults (s)"]
-    print_table(header, [python_call(count) for count in ([200] if quick else [200, 1000])])
+    calls = [(200, WITHOUT_PRIMA), (4000, WITHOUT_PRIMA), (200, FeatureConfig().features)]
+    header = ["MNIST images", "features", "mutamorph.rank (s)"]
+    print_table(header, [python_call(*call) for call in calls[: 1 if quick else None]])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rows = [search(count, folder) for count in ([20_000] if quick else [50_000, 10**6])]
