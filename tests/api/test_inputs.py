@@ -44,6 +44,7 @@ def test_scan_and_compare_give_the_workflows_tables(project, photos, tmp_path_fa
     )
     project.run("results/toy/baselines/old/new.parquet")
     monkeypatch.chdir(empty := tmp_path_factory.mktemp("empty"))
+    pytest.importorskip("scipy.stats")  # Older ones open a temporary file when they are imported.
     monkeypatch.setattr(tempfile, "tempdir", str(empty / "missing"))
     options = {"relations": HARSH, "strength": 2, "preprocess": PREPROCESS}
     found = mutamorph.scan(toys.build(), photos, **options)

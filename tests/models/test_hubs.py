@@ -17,7 +17,7 @@ from mutamorph.subjects.configured import ConfiguredSubject
 timm, library = pytest.importorskip("timm"), pytest.importorskip("transformers")
 FAMILIES = library.models.auto.modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES
 # One needs a compiled package, and the other answers questions about an image.
-CANNOT_BE_BUILT = {"dinat", "shieldgemma2"}
+CANNOT_BE_BUILT = {"dinat", "nat", "shieldgemma2", "vit_hybrid"}
 BATCHED = {"vit", "deit", "beit", "convnext", "resnet", "swin", "dinov2", "clip", "timm_wrapper"}
 SMALL = {
     **dict.fromkeys(("num_hidden_layers", "num_self_attends_per_block", "n_layer"), 1),

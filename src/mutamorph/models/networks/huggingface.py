@@ -138,7 +138,8 @@ def _steps(config: dict[str, Any]) -> PreprocessConfig:
     is_normalised = config.get("do_normalize")
     mean, std = (
         (
-            torch.tensor(config.get(key) if is_normalised else plain).double().ravel() / white
+            torch.tensor((config.get(key) or plain) if is_normalised else plain).double().ravel()
+            / white
         ).tolist()
         for key, plain in (("image_mean", 0), ("image_std", 1))
     )
