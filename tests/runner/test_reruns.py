@@ -134,7 +134,8 @@ def test_comments_docstrings_and_layout_rerun_nothing(done):
 
 
 def test_a_new_relation_retrains_no_model_and_no_mutant(done):
-    data = {"format": "folder", "test": "my photos", "train": "my photos"}
+    toys.save_pictures(done.folder / "classes", [f"{n % 3}/{n}.png" for n in range(60)])
+    data = {"format": "folder", "test": "classes", "train": "classes"}
     trainee = {"data": data, "model": {"source": "net.py:build"}, "training": {"epochs": 1}}
     config = {
         "subjects": {"trainee": trainee},
@@ -151,7 +152,9 @@ def test_a_new_relation_retrains_no_model_and_no_mutant(done):
     ):
         assert done.planned(config | {"relations": {"use": ["fog"]}}, targets) == set()
     with done.edited(f"{package}/models/training.py", statement):
-        assert done.planned(config, targets) >= {"train", "train_instances"}
+        assert done.planned(config, targets) >= {"train", "plan_mutants"}
+    with done.edited("install/scripts/train_instances.py", statement):
+        assert done.planned(config, targets) == {"train_instances"}
 
 
 def test_another_subject_recomputes_nothing_of_the_first(done):
@@ -177,6 +180,12 @@ def test_a_bad_config_stops_before_any_job_without_a_traceback(done):
     assert done.run(succeeds=False).splitlines() == [
         "mutamorph: error: shard_sise: unknown key. Did you mean 'shard_size'?"
     ]
+
+
+def test_planning_without_subjects_loads_no_library_for_tables_or_images():
+    heavy = "{'pandas', 'pyarrow', 'PIL', 'scipy', 'torch'} & set(sys.modules)"
+    code = f"import sys, mutamorph.config.plans, mutamorph.runner.upkeep; print({heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_listing_the_data_loads_no_torch():

@@ -1,4 +1,4 @@
-"""The table of modalities: images, texts and table rows."""
+"""The table of modalities: images, texts and table rows. Reading a config loads no Pillow."""
 
 from __future__ import annotations
 
@@ -12,15 +12,6 @@ from mutamorph.core.dataset import Column, Dataset, ImageFile
 from mutamorph.core.hashing import content_hash
 from mutamorph.core.modality import Modality
 from mutamorph.core.words import clip
-from mutamorph.data.images import (
-    UnreadableImageError,
-    check_readable,
-    encode_image,
-    imagenet_crop,
-    pixels_of,
-    read_image,
-    to_pillow,
-)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,6 +28,8 @@ class Images(Modality):
     has_pixels = True
 
     def decoded(self, dataset: Dataset, rows: np.ndarray) -> Iterator[np.ndarray] | None:
+        from mutamorph.data.images import imagenet_crop, pixels_of, to_pillow
+
         if dataset.imagenet_crop:
             whole = self.decoded(replace(dataset, max_side=None, imagenet_crop=False), rows)
             return map(imagenet_crop, whole or (dataset.items[row] for row in rows))
@@ -51,6 +44,8 @@ class Images(Modality):
         )
 
     def preview(self, value: np.ndarray) -> bytes:
+        from mutamorph.data.images import encode_image, pixels_of, to_pillow
+
         if max(value.shape[1:]) <= _LOSSLESS_SIDE:
             return encode_image(value)
         return encode_image(pixels_of(to_pillow(value), _THUMBNAIL_SIDE), "JPEG", quality=80)
@@ -97,6 +92,8 @@ MODALITIES: dict[str, Modality] = {kind.name: kind() for kind in (Images, Texts,
 
 
 def _read(file: ImageFile, side: int | None, dataset: Dataset) -> np.ndarray:
+    from mutamorph.data.images import UnreadableImageError, check_readable, read_image
+
     try:
         return read_image(file, side, dataset.decoding, dataset.min_side)
     except UnreadableImageError:

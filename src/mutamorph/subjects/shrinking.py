@@ -19,7 +19,6 @@ from pydantic_core import to_json
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.usercode import InMemory
-from mutamorph.data.images import size_of
 from mutamorph.models.settings import InputSize, ModelConfig, PreprocessConfig
 from mutamorph.relations.settings import MaxSide
 
@@ -97,6 +96,8 @@ def _is_slow_to_ask(model: ModelConfig | None, written: PreprocessConfig) -> boo
 
 
 def _saved_pixels(splits: Iterable[Dataset], side: int) -> Iterator[float]:
+    from mutamorph.data.images import size_of
+
     for data in splits:
         is_even = data.items.dtype != object
         for item in data.items[:1] if is_even else data.items:

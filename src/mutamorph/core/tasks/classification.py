@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from mutamorph.core.tasks.base import (
     NO_CLASS,
@@ -21,6 +20,7 @@ from mutamorph.core.tasks.base import (
 )
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from torch import Tensor
 
     from mutamorph.core.expectation import Expectation
@@ -86,6 +86,8 @@ class Classification(Task):
         return Quality(accuracy, chance, bool(skill < SKILL or may_be_luck))
 
     def as_column(self, values: np.ndarray) -> pa.Array:
+        import pyarrow as pa
+
         return pa.array(values, mask=values == NO_CLASS)
 
     def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from mutamorph.core.tasks.base import (
     NO_CLASS,
@@ -23,6 +22,7 @@ from mutamorph.core.tasks.base import (
 )
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from torch import Tensor
 
     from mutamorph.core.expectation import Expectation
@@ -81,6 +81,8 @@ class Multilabel(Task):
         return Quality(float(value), float(chance), bool(is_poor))
 
     def as_column(self, values: np.ndarray) -> pa.Array:
+        import pyarrow as pa
+
         present = values > 0
         offsets = np.concatenate([[0], present.sum(1).cumsum()]).astype(np.int32)
         unlabelled = pa.array(~self.is_labelled(values))

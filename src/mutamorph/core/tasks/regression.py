@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.base import (
@@ -19,6 +18,7 @@ from mutamorph.core.tasks.base import (
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
     from torch import Tensor
 
     from mutamorph.core.expectation import Expectation
@@ -91,6 +91,8 @@ class Regression(Task):
         return Quality(error, guessing, error > guessing * (1 - SKILL / 2) > 0)
 
     def as_column(self, values: np.ndarray) -> pa.Array:
+        import pyarrow as pa
+
         unknown = ~self.is_labelled(values)
         if values.shape[1] == 1:
             return pa.array(values.ravel(), mask=unknown)
