@@ -128,7 +128,5 @@ def test_odd_yaml_gets_one_line(project, text, message):
 
 
 def test_no_key_is_suggested_twice(project):
-    config = simulation(9)
-    config["simulations"]["boiler"]["followups"] = {"f": {"zzz": 1}}
-    project.configure(config)
+    project.configure({"relations": {"use": [{"name": "hflip", "expect": {"zzz": 1}}]}})
     assert project.run(succeeds=False).count("offset") == 1

@@ -197,5 +197,7 @@ def _keys_beside(detail: ErrorDetails, section: type[BaseModel]) -> list[str]:
 
     nodes = branches(schema)
     for part in detail["loc"][:-1]:
-        nodes = [leaf for node in nodes for leaf in branches(child(node, part))] or nodes
+        # A part is a key, or else pydantic's name for a branch of a union.
+        below = [leaf for node in nodes for leaf in branches(child(node, part))]
+        nodes = below or [node for node in nodes if node.get("title") == part] or nodes
     return [key for node in nodes for key in node.get("properties", {})]

@@ -74,7 +74,9 @@ class Upkeep:
         """`kept` are outputs that the job updates in place."""
         for path in sorted(set(job.outputs).difference(kept)):
             if place := leftovers.make_room(path, self.ledger.records.get(path)):
-                terminal.close_with(f"{path} was edited by hand. That version is now {place}.")
+                terminal.close_with(
+                    f"{path} was changed after it was made. That version is now {place}."
+                )
         self.ledger.write(_new_record(job))
 
     def finish(self, job: Job, settings: dict[str, Any], inputs: Iterable[str]) -> None:
