@@ -13,6 +13,7 @@ if os.environ.get("MUTAMORPH_JOB"):
 _HOMES = {
     "scan": "mutamorph.api.scan",
     "compare": "mutamorph.api.compare",
+    "augment": "mutamorph.api.augment",
     "rank": "mutamorph.api.rank",
     "mutate": "mutamorph.api.mutate",
     "evolve": "mutamorph.api.evolve",

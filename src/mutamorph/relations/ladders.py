@@ -1,7 +1,7 @@
 """A ladder is one relation at several levels, which are named `FAMILY@1`, `FAMILY@2` and so on."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import factorial
 from typing import Any, get_args, get_origin
 
@@ -44,6 +44,12 @@ def composite_counts(names: Iterable[str], strength: int) -> list[int]:
         for length in range(len(sets) - 1, 0, -1):
             sets[length] += size * sets[length - 1]
     return [count * factorial(length) for length, count in enumerate(sets)][1:]
+
+
+def training_chances(names: Sequence[str]) -> list[float]:
+    """Of no relation, and then of each. A ladder counts once, whatever its number of levels."""
+    sizes = Counter(map(family_of, names))
+    return [1 / (len(sizes) + 1) / size for size in (1, *(sizes[family_of(n)] for n in names))]
 
 
 def _is_list(value: Any) -> bool:
