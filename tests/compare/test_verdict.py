@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 import mutamorph
 from mutamorph.core.paired import holm, sign_test
-from mutamorph.stages.compare.verdict import overall, with_tests
+from mutamorph.core.verdict import overall, with_tests
 from tests import bars
 
 IMAGES, LABELS = bars.labelled(60)

@@ -11,11 +11,11 @@ from mutamorph.core.clean import clean_performance
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.base import Task
+from mutamorph.core.verdict import overall, with_tests
 from mutamorph.data.classes import with_output_labels
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.grids import Measurements
 from mutamorph.stages.compare.result import Comparison
-from mutamorph.stages.compare.verdict import overall, with_tests
 from mutamorph.stages.failures.result import Failures
 from mutamorph.tables import ResultTable, growing_table
 
