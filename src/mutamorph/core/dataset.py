@@ -54,6 +54,8 @@ class Dataset:
     skipped: list[str] = field(default_factory=list)
     """Files that lay among the inputs but are none."""
     columns: tuple[Column, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    """The other columns of the user's table, as arrays of text. No model sees them."""
     max_side: int | None = None
     min_side: int = 0
     """A large image shrinks until its longer side is `max_side`, or its shorter side this."""
@@ -69,7 +71,9 @@ class Dataset:
     def take(self, rows: np.ndarray | slice | Sequence[int]) -> Self:
         index: Any = rows if isinstance(rows, slice | np.ndarray) else np.array(rows, np.intp)
         labels = None if self.labels is None else self.labels[index]
-        return replace(self, names=self.names[index], items=self.items[index], labels=labels)
+        details = {name: cells[index] for name, cells in self.details.items()}
+        names, items = self.names[index], self.items[index]
+        return replace(self, names=names, items=items, labels=labels, details=details)
 
     def shard_rows(self, shard: int, shards: int) -> np.ndarray:
         return np.arange(len(self) * shard // shards, len(self) * (shard + 1) // shards)

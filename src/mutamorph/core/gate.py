@@ -102,11 +102,16 @@ NO_LIMIT = Check(
 )
 
 
+def conditions(parts: list[Checks]) -> list[Check]:
+    """What one subject, program or simulation is held to."""
+    return list(dict.fromkeys(check for part in parts for check in part.checks)) or [NO_LIMIT]
+
+
 def verdict(found: Mapping[str, list[Checks]]) -> tuple[bool, str]:
     """Whether the gate passes, and its lines. Whatever is named but has no check fails."""
     lines, results = [], []
     for name, parts in found.items():
-        checks = list(dict.fromkeys(c for part in parts for c in part.checks)) or [NO_LIMIT]
+        checks = conditions(parts)
         warnings = dict.fromkeys(warning for part in parts for warning in part.warnings)
         remedies = {check.remedy for check in checks if not check.passed}
         own = [*(f"Warning: {text}" for text in warnings if text not in remedies), *checks]

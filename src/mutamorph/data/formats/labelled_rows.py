@@ -94,6 +94,11 @@ def labels_from_columns(
     return labels_from_sets(sets) if any(sets) else {}
 
 
+def other_columns(table: pd.DataFrame, used: Iterable[str]) -> dict[str, Any]:
+    taken = {name.casefold() for name in used}
+    return {name: table[name].array for name in table if name.casefold() not in taken}
+
+
 def sparse_numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     """NaN where a cell is empty, or marked as empty."""
     filled = ~table[column].isin(NO_NUMBER).to_numpy(bool)
@@ -108,7 +113,8 @@ def listed_images(request: Request) -> Dataset:
     table, files, labels = read_rows(request, "file")
     names = table[files].str.replace("\\", "/")
     images = _found(names, request.image_folder(request.path.parent), request.path)
-    return replace(images, **labels_from_columns(table, labels, request))
+    details = other_columns(table, [files, *labels])
+    return replace(images, details=details, **labels_from_columns(table, labels, request))
 
 
 def locate_udacity(path: Path, _split: str) -> Path:

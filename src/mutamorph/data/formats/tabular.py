@@ -17,6 +17,7 @@ from mutamorph.data.formats import categories
 from mutamorph.data.formats.labelled_rows import (
     NO_NUMBER,
     labels_from_columns,
+    other_columns,
     read_rows,
     sparse_numbers,
 )
@@ -80,7 +81,8 @@ def read_tabular(request: Request) -> Dataset:
         _check_header(table, request)
     others = {name.casefold() for name in [*labels, *_index_columns(table, request)]}
     features = request.data.columns or [name for name in table if name.casefold() not in others]
-    return _rows(table, features, labels_from_columns(table, labels, request), request)
+    details = {"details": other_columns(table, [*features, *others])}
+    return _rows(table, features, labels_from_columns(table, labels, request) | details, request)
 
 
 def read_kdd(request: Request) -> Dataset:
@@ -122,9 +124,8 @@ def with_columns(rows: Dataset, reference: Dataset) -> Dataset:
             "a column that is no feature."
         )
     files = [*rows.files, *reference.files]
-    return Dataset(
-        rows.names, items, rows.labels, rows.classes, "table", files, columns=tuple(columns)
-    )
+    described: dict[str, Any] = {"columns": tuple(columns), "details": rows.details}
+    return Dataset(rows.names, items, rows.labels, rows.classes, "table", files, **described)
 
 
 def _rows(

@@ -7,7 +7,7 @@ from mutamorph.core.dataset import Dataset, objects, positions
 from mutamorph.core.delimited import read_text
 from mutamorph.core.errors import MutamorphError
 from mutamorph.data.formats.folders import class_of
-from mutamorph.data.formats.labelled_rows import labels_from_columns, read_rows
+from mutamorph.data.formats.labelled_rows import labels_from_columns, other_columns, read_rows
 from mutamorph.data.formats.request import Request, labels_from_names, list_files, read_lines
 
 
@@ -15,7 +15,8 @@ def read_text_table(request: Request) -> Dataset:
     table, texts, columns = read_rows(request, "text")
     labels = labels_from_columns(table, columns, request)
     items = objects(table[texts].tolist())
-    return Dataset(positions(len(table)), items, files=[request.path], **labels)
+    details = other_columns(table, [texts, *columns])
+    return Dataset(positions(len(table)), items, files=[request.path], details=details, **labels)
 
 
 def read_text_folder(request: Request) -> Dataset:
