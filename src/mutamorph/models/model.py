@@ -60,6 +60,8 @@ class Model:
     output: Output = None
     """Which of several outputs holds the scores."""
     has_one_output: bool = False
+    lowest: tuple[float, ...] = ()
+    """For each column of a table: a network gets every unseen category as -1."""
 
     def with_network(self, network: nn.Module) -> Self:
         """Another instance or a mutant of this model."""
@@ -70,6 +72,7 @@ class Model:
         if isinstance(batch, Tensor) and batch.ndim == 4:
             return preprocess(batch, self.preprocessing)
         if isinstance(batch, Tensor):
+            batch = batch.maximum(batch.new_tensor(self.lowest)) if self.lowest else batch
             return batch.to(torch.promote_types(self.dtype, torch.float32))
         tokenize: Any = getattr(self.network, "tokenize", None)
         return tokenize(list(batch)).to(device()) if tokenize else batch

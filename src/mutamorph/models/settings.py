@@ -53,15 +53,16 @@ class ModelSource(UserFile):
             raise ValueError(
                 f"'{text}' is no model source. Name a function that builds the network "
                 "(net.py:build) and put its state dict under `weights`, or use torchvision:NAME, "
-                "timm:NAME, hf:NAME, a .pt2 file from torch.export.save, or an .onnx file"
+                "timm:NAME, hf:NAME, a .pt2 file from torch.export.save, an .onnx file, or "
+                "XGBoost's .json. A factory may also load and return a pickled estimator"
             )
         return source
 
 
 class ModelConfig(Settings):
     source: ModelSource
-    """`FILE.py:FACTORY`, `torchvision:NAME`, `timm:NAME`, `hf:NAME`, `builtin:NAME`, or a
-    `.pt2` or `.onnx` file."""
+    """`FILE.py:FACTORY`, `torchvision:NAME`, `timm:NAME`, `hf:NAME`, `builtin:NAME`, a
+    `.pt2` or `.onnx` file, or XGBoost's `.json` or `.ubj`."""
     weights: UserFile | None = None
     """A safetensors file or a saved state dict."""
     weights_key: str | None = Field(default=None, min_length=1)
