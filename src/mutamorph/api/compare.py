@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mutamorph.api.inputs import one_kind
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result
 from mutamorph.api.scan import Scan, check_tolerance, measured_by
@@ -78,9 +79,11 @@ class Comparison(Result):
 def compare(
     model: Network,
     baseline: Network,
-    images: Any,
+    images: Any = None,
     labels: Any = None,
     *,
+    rows: Any = None,
+    texts: Any = None,
     task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
@@ -100,9 +103,10 @@ def compare(
     The arguments are those of `scan`. The baseline shares `preprocess`, unless it is given its own
     or is another hub model.
     """
+    inputs = one_kind(images, rows, texts)
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
     given |= {"pixel_range": pixel_range, "background": background}
-    subject = GivenSubject(model, {"test": (images, labels)}, task=task, seed=seed, **given)
+    subject = GivenSubject(model, {"test": (inputs, labels)}, task=task, seed=seed, **given)
     rival = subject.with_model(baseline, baseline_preprocess)
     chosen = relations_from(
         relations, subject.modality, strength=strength, composites=composites, max_side=max_side

@@ -1,4 +1,4 @@
-"""From the images that people have in memory to a data set."""
+"""From the images, rows or texts that people have in memory to a data set."""
 
 import copy
 import os
@@ -8,18 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from torch import Tensor
 from torch.utils import data as torch_data
 
 from mutamorph.config.load import parse
+from mutamorph.core.class_names import class_name
 from mutamorph.core.dataset import Dataset, Decoding, objects, positions
 from mutamorph.core.errors import MutamorphError
-from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.base import NO_CLASS, Task
 from mutamorph.data.formats.arrays import as_pixels
-from mutamorph.data.formats.request import labels_from_array
+from mutamorph.data.formats.request import labels_from_array, labels_from_names
+from mutamorph.data.frames import from_frames
 from mutamorph.data.images import pixels_of, surveyed
-from mutamorph.data.settings import DataConfig, DataSpec
+from mutamorph.data.settings import DataConfig, DataSpec, Split
 from mutamorph.data.splits import read_split
 
 _IMAGE_KEYS, _LABEL_KEYS = ("image", "img", "pixel_values", "x"), ("label", "labels", "target", "y")
@@ -31,6 +34,49 @@ class Given(NamedTuple):
     """A torch data set's own, which was taken off so that relations change the raw images."""
     classes: list[str] | None = None
     """A torch data set's own names for its label numbers."""
+
+
+class Inputs(NamedTuple):
+    """Test inputs that are no images."""
+
+    modality: str
+    values: Any
+
+
+def one_kind(images: Any, rows: Any, texts: Any) -> Any:
+    """The test inputs, from a call's three arguments for them."""
+    if sum(given is not None for given in (images, rows, texts)) != 1:
+        raise MutamorphError("Give one of `images`, `rows` and `texts`, and labels as `labels`.")
+    if isinstance(images, pd.DataFrame | pd.Series):
+        raise MutamorphError("images: pass a DataFrame as `rows`, and strings as `texts`.")
+    if images is not None:
+        return images
+    return Inputs("text", texts) if rows is None else Inputs("table", rows)
+
+
+def given_splits(
+    splits: Mapping[Split, tuple[Any, Any]], task: Task, **reading: Any
+) -> dict[Split, Given]:
+    """The other splits hold the kind of input that the test split does."""
+    test = splits["test"][0]
+    if not isinstance(test, Inputs):
+        return {split: given_inputs(*pair, task, **reading) for split, pair in splits.items()}
+    values = [test.values if split == "test" else own for split, (own, _) in splits.items()]
+    parts = from_frames(values) if test.modality == "table" else list(map(_texts, values))
+    return {
+        split: Given(
+            data if labels is None or labels is False else _with_labels(data, labels, task)
+        )
+        for (split, (_, labels)), data in zip(splits.items(), parts, strict=True)
+    }
+
+
+def _texts(values: Any) -> Dataset:
+    if isinstance(values, str | os.PathLike | pd.DataFrame) or not (texts := list(values)):
+        raise MutamorphError("texts: give a list of at least one string.")
+    for row in (row for row, text in enumerate(texts) if not isinstance(text, str)):
+        raise MutamorphError(f"texts[{row}] is {texts[row]!r:.40}. Give only strings.")
+    return Dataset(positions(len(texts)), objects(list(map(str, texts))), modality="text")
 
 
 def given_inputs(
@@ -182,7 +228,16 @@ def _array(values: Any) -> np.ndarray:
 def _with_labels(data: Dataset, labels: Any, task: Task) -> Dataset:
     values = _array(labels)
     if len(values) != len(data):
-        raise MutamorphError(f"labels: there are {len(values)} for {len(data)} images. Match them.")
+        raise MutamorphError(f"labels: there are {len(values)} for {len(data)} inputs. Match them.")
+    if data.modality != "image" and task.is_exclusive and values.size == len(data):
+        # By name, as an estimator's `classes_` are: they may well be -1 and 1.
+        codes, distinct = pd.factorize(values.ravel())
+        if any(isinstance(value, float) and value % 1 for value in distinct.tolist()):
+            raise MutamorphError("labels: fractions are no classes. Set task='regression'.")
+        names = map(class_name, distinct.astype(int) if values.dtype == bool else distinct)
+        if found := labels_from_names(list(names), task, Path("labels")):
+            found["labels"] = np.append(found["labels"], NO_CLASS)[codes]
+        return replace(data, **found)
     plain = values.astype(str) if values.dtype == object else values
     return replace(
         replace(data, labels=None, classes=None, has_sorted_classes=False),

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mutamorph.api.inputs import as_pair
+from mutamorph.api.inputs import as_pair, one_kind
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result
 from mutamorph.api.subject import GivenSubject, Network
@@ -60,9 +60,11 @@ class Rank(Result):
 
 def rank(
     model: Network,
-    images: Any,
+    images: Any = None,
     labels: Any = None,
     *,
+    rows: Any = None,
+    texts: Any = None,
     validation: Any = None,
     train: Any = None,
     ranker: Ranker | StrPath | Mapping[str, Any] | None = None,
@@ -95,10 +97,11 @@ def rank(
     if unused:
         cause = "only a config has it" if ranker is None else "a trained ranker does not use it"
         raise MutamorphError(f"{unused[0]}: {cause}. Leave it out.")
+    inputs = one_kind(images, rows, texts)
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
     given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(
-        model, {"test": (images, labels), **splits}, task=task, seed=seed, **given
+        model, {"test": (inputs, labels), **splits}, task=task, seed=seed, **given
     )
     chosen = relations_from(relations, subject.modality, max_side=max_side)
     subject.crop_for(chosen)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from mutamorph.api.inputs import one_kind
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result, refuse_limits
 from mutamorph.api.subject import GivenSubject, Network
@@ -82,9 +83,11 @@ class Scan(Result):
 
 def scan(
     model: Network,
-    images: Any,
+    images: Any = None,
     labels: Any = None,
     *,
+    rows: Any = None,
+    texts: Any = None,
     task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
@@ -103,11 +106,14 @@ def scan(
     `model` is a module, a function of a float NCHW tensor, or a `source` as in the config.
     `images` is a folder, an array or tensor, a list of files, Pillow images or arrays, or a torch
     `Dataset` or `DataLoader`. `labels` replace their own, and `False` says that they have none.
+    In place of `images`, `rows` is a DataFrame and `texts` a list of strings. `model` may then be
+    an object with `predict_proba` or `predict`, or a function, which gets the same kind of thing.
     `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
     """
+    inputs = one_kind(images, rows, texts)
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
     given |= {"pixel_range": pixel_range, "background": background}
-    subject = GivenSubject(model, {"test": (images, labels)}, task=task, seed=seed, **given)
+    subject = GivenSubject(model, {"test": (inputs, labels)}, task=task, seed=seed, **given)
     chosen = relations_from(
         relations, subject.modality, strength=strength, composites=composites, max_side=max_side
     )

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mutamorph.api.inputs import given_inputs
+from mutamorph.api.inputs import Inputs, given_splits
 from mutamorph.api.preprocessing import preprocessing_from
 from mutamorph.config.load import parse
 from mutamorph.core.dataset import Dataset
@@ -25,6 +25,7 @@ from mutamorph.data.batches import cpu_threads
 from mutamorph.data.classes import ClassList
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
+from mutamorph.models.estimators import Estimator, is_estimator
 from mutamorph.models.input_size import input_size
 from mutamorph.models.networks.blueprint import Built
 from mutamorph.models.networks.sources import build_network, load_network
@@ -34,9 +35,9 @@ from mutamorph.relations.settings import MaxSide, RelationsConfig
 from mutamorph.subjects.shrinking import ModelSetup, Shrinking, shrinking
 from mutamorph.subjects.subject import Subject
 
-Network = nn.Module | Callable[[Tensor], Any] | str | Mapping[str, Any]
-"""A module, a function of a float NCHW tensor on the CPU, a `source`, or a config's whole `model`,
-whose `source` may also be a module or a function."""
+Network = Any
+"""A module, a function, an object with `predict_proba` or `predict`, a `source`, or a config's
+whole `model`, whose `source` may be any of those."""
 
 
 class GivenSubject(Subject):
@@ -56,21 +57,23 @@ class GivenSubject(Subject):
         seed: int = 0,
         is_factory: bool = False,
     ) -> None:
+        inputs = splits["test"][0]
+        self.modality = inputs.modality if isinstance(inputs, Inputs) else "image"
+        self._is_factory = is_factory
+        capabilities = self._take(model)
+        task = task or (self._network.task if isinstance(self._network, Estimator) else None)
         is_task_written, task = task is not None, task or "classification"
         if task not in TASKS:
             raise MutamorphError(f"task: '{task}' is unknown. {suggest(task, TASKS)}")
-        self._is_factory = is_factory
-        capabilities = self._take(model)
-        self._given = {
-            split: given_inputs(
-                *pair,
-                TASKS[task],
-                keep_transform=preprocess is not None,
-                pixel_range=pixel_range,
-                background=background,
-            )
-            for split, pair in splits.items()
-        }
+        if preprocess is not None and not MODALITIES[self.modality].has_pixels:
+            raise MutamorphError("preprocess: it is for images. Make it a part of the model.")
+        self._given = given_splits(
+            splits,
+            TASKS[task],
+            keep_transform=preprocess is not None,
+            pixel_range=pixel_range,
+            background=background,
+        )
         test = self._given["test"]
         super().__init__(
             task=TASKS[task],
@@ -129,11 +132,16 @@ class GivenSubject(Subject):
         self._settings = parse(ModelConfig, written | {"source": "memory:model"})
         for key in sorted(written.keys() - {"source", "output", "outputs"}):
             raise MutamorphError(f"model: `{key}` needs a `source` that is text. Remove it.")
+        is_network = self._is_factory or isinstance(model, nn.Module)
+        if not (is_network or MODALITIES[self.modality].has_pixels) and is_estimator(model):
+            self._network = Estimator(model)
+            return frozenset(["scores"])
         if not callable(model):
             raise MutamorphError(
-                f"model: a {type(model).__name__} cannot be called. Give a module."
+                f"model: a {type(model).__name__} cannot be called. Give a module, or with "
+                "`rows` or `texts` an object with `predict`."
             )
-        if self._is_factory or isinstance(model, nn.Module):
+        if is_network:
             return frozenset(CAPABILITIES)
         self._network = _Function(model)
         return frozenset(["scores"])

@@ -28,6 +28,11 @@ def may_mean_no_label(name: str) -> bool:
     return means_no_label(name) or name.casefold() in _CLASS_OR_NO_LABEL
 
 
+def class_name(value: object) -> str:
+    """A label or an estimator's class as text. pandas may hold the class 3 as 3.0."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(value))
+
+
 def short_name(name: str) -> str:
     """`tench` for `n01440764 tench, Tinca tinca`."""
     synset = _SYNSET.match(name)

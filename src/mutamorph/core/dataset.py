@@ -1,16 +1,40 @@
 """A list of named inputs, with labels if there are any. Importing this loads no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
+from pydantic import Field
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How the rows at hand fill a column. It is never stored."""
+
+    dtype: Any = "float64"
+    """Of numbers, in the user's own DataFrame. None if that does not hold them as numbers."""
+    typed: Callable[[Sequence[str]], Any] | None = None
+    """From categories to the user's own values, whose `take` reads -1 as empty."""
+    has_known_codes: bool = True
+    """If not, the categories suit only a model that takes them by name."""
+    unseen: tuple[str, ...] = ()
+    """Values outside the categories. Each has a code below -1, which a network gets as -1."""
+    is_integer: bool = False
+    is_measured: bool = False
+    """Whether it holds fractions, and so is neither a count nor a code."""
+    spread: float = 0.0
+    """The standard deviation of a normal distribution as dense as the column's densest part."""
+    common: tuple[float, ...] = ()
+    """Numbers that many rows share exactly, such as a cap or a default."""
+    examples: tuple[float, ...] = ()
+    """Distinct numbers or codes from all over the column, sorted."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """A table's feature, as the training rows show it. A category is held as its index, or -1."""
+    """A table's feature, as the training rows show it. A category is its index, or negative."""
 
     name: str
     categories: tuple[str, ...] | None = None
@@ -18,6 +42,9 @@ class Column:
     std: float = 0.0
     low: float = 0.0
     high: float = 0.0
+    profile: Annotated[Profile, Field(exclude=True)] = field(default=Profile(), compare=False)
+    key: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False)
+    """Its label in the user's DataFrame, if that is not `name`."""
 
 
 class ImageFile(Protocol):
@@ -94,4 +121,6 @@ def objects(values: Sequence[Any]) -> np.ndarray:
 
 def positions(count: int) -> np.ndarray:
     """The names of inputs that share one file."""
-    return np.arange(count).astype(str).astype(object)
+    import pyarrow as pa
+
+    return pa.array(np.arange(count)).cast(pa.string()).to_numpy(zero_copy_only=False)

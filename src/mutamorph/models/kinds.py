@@ -33,6 +33,12 @@ SOURCES = {
     "onnx": SourceKind(
         "mutamorph.models.networks.exported:from_onnx", suffix=".onnx", capabilities=_PREDICTS
     ),
+    **{
+        f"xgboost{suffix}": SourceKind(
+            "mutamorph.models.networks.sources:from_xgboost", suffix=suffix, capabilities=_PREDICTS
+        )
+        for suffix in (".json", ".ubj")
+    },
 }
 
 

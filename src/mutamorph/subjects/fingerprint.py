@@ -31,7 +31,14 @@ def is_told_by_files(model: ModelConfig) -> bool:
     """Whether the files that the config names and the installed packages settle the model."""
     kinds = {source.kind for source in (model.source, model.backbone) if source}
     is_loaded = bool(model.weights) or not model.pretrained
-    return kinds <= {"builtin", "export", "onnx", *["torchvision"] * is_loaded}
+    return kinds <= {
+        "builtin",
+        "export",
+        "onnx",
+        "xgboost.json",
+        "xgboost.ubj",
+        *["torchvision"] * is_loaded,
+    }
 
 
 def fingerprint(subject: ConfiguredSubject, aspect: str, value: Any) -> Fingerprint:

@@ -21,8 +21,11 @@ from mutamorph.data.classes import (
     training_classes,
     with_output_labels,
 )
+from mutamorph.data.frames import lowest_codes
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
+from mutamorph.models.estimator_probing import estimator_model
+from mutamorph.models.estimators import Estimator
 from mutamorph.models.model import Model, ShapeError
 from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import for_cropped, preprocess
@@ -76,10 +79,19 @@ class Subject(ABC):
 
     def built(self, seed: int) -> Built:
         torch.manual_seed(seed)
-        return self.build()
+        if isinstance((built := self.build()).network, Estimator):
+            raise MutamorphError("This step trains the model, and so needs a torch.nn.Module.")
+        return built
 
     def as_model(self, built: Built, split: Split = "test") -> Model:
         data = self.inputs(split)
+        if isinstance(built.network, Estimator):
+            if self.task.name != (built.network.task or self.task.name):
+                raise MutamorphError(
+                    f"The model was fitted for `task: {built.network.task}`. Set it."
+                )
+            listed = self.listed.names if self.listed else None
+            return estimator_model(built.network, self.task, data, listed, self.outputs)
         try:
             model = as_model(built, self.task, self.preprocessing, data, self.outputs)
         except ShapeError as error:
@@ -164,13 +176,16 @@ def as_model(
     network = built.network.to(device()).eval()
     config = _preprocessing(built, wanted, data) if _has_pixels(data) else wanted
     dtype = built.dtype or _network_dtype(network)
-    model = Model(
+    model = built.runner(
         network, task, data.modality, config, built.classes, dtype=dtype, output=built.output
     )
+    model = replace(model, lowest=lowest_codes(data.columns))
     return probed(model, first_inputs(data), outputs, _expected_width(built, data))
 
 
 def labelled_for(model: Model, data: Dataset, classes: list[str] | None) -> Dataset:
+    if isinstance(model.network, Estimator):
+        model.network.meet(data.columns)
     if classes is not None:
         return with_output_labels(data, classes)
     if data.labels is not None and data.labels.shape[1] != model.width:

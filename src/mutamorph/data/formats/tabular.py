@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from mutamorph.core.dataset import Column, Dataset, positions
+from mutamorph.core.class_names import MISSING
+from mutamorph.core.dataset import Column, Dataset, Profile, positions
 from mutamorph.core.delimited import is_parquet, read_delimited
 from mutamorph.core.errors import MutamorphError, some, suggest
 from mutamorph.data.formats import categories
@@ -22,6 +23,7 @@ from mutamorph.data.formats.labelled_rows import (
     sparse_numbers,
 )
 from mutamorph.data.formats.request import Request
+from mutamorph.data.frames import number_column, number_profile, typed_like, unseen_code
 
 _KDD_FEATURES = 41
 _SAMPLE_ROWS = 10_000
@@ -66,6 +68,20 @@ class _Cells(Dataset):
             )
         return sparse_numbers(cells.to_frame(name), name, self.files[0])
 
+    def saved_type(self, name: str) -> Any:
+        """The column's type in pandas, if the file stores one."""
+        if not is_parquet(self.files[0]):
+            return None
+        own = self._saved.get(name.casefold())
+        if own is not None and isinstance(own.dtype, pd.CategoricalDtype):
+            return pd.read_parquet(self.files[0], columns=[own.name])[own.name].dtype
+        return None if own is None else own.dtype
+
+    @cached_property
+    def _saved(self) -> dict[str, pd.Series]:
+        empty = pq.read_schema(self.files[0]).empty_table().to_pandas()
+        return {str(name).casefold(): cells for name, cells in empty.items()}
+
     @cached_property
     def has_decimal_commas(self) -> bool:
         head = self.table.iloc[:_SAMPLE_ROWS]
@@ -101,28 +117,19 @@ def with_columns(rows: Dataset, reference: Dataset) -> Dataset:
     request = reference.request
     for name in [*request.data.categorical, *request.data.categories]:
         reference.cells(name)
-    columns, unclear = [], []
+    columns = []
     features: Sequence[Column | str] = request.trained_columns or reference.features
     items = np.empty((len(rows), len(features)))
     for index, known in enumerate(features):
         column, values = (known, None) if isinstance(known, Column) else _describe(reference, known)
-        if column is None:
-            unclear.append(str(known))
-            continue
         if column.categories is not None:
-            values = _codes(rows, column, reference)
-        elif values is None or rows is not reference:
-            values = rows.numbers(column.name)
+            values, profile = _codes(rows, column, reference)
+        else:
+            if values is None or rows is not reference:
+                values = rows.numbers(column.name)
+            profile = number_profile(values, *_number_type(rows, column.name, values))
         items[:, index] = values[rows.items]
-        columns.append(column)
-    if unclear:
-        example = categories.sorted_categories(reference.cells(unclear[0]))[:3]
-        raise MutamorphError(
-            f"data.categories: the codes that the model takes for {some(unclear)} cannot be told "
-            f"from the test rows. List each column's values in the order of their codes, as in "
-            f"{{{unclear[0]}: [{some(example):.80}]}}, or set data.train. data.columns leaves out "
-            "a column that is no feature."
-        )
+        columns.append(replace(column, profile=profile))
     files = [*rows.files, *reference.files]
     described: dict[str, Any] = {"columns": tuple(columns), "details": rows.details}
     return Dataset(rows.names, items, rows.labels, rows.classes, "table", files, **described)
@@ -144,8 +151,8 @@ def _rows(
     )
 
 
-def _describe(reference: _Cells, name: str) -> tuple[Column | None, np.ndarray | None]:
-    """The column, unless its codes are unknown, and its values if they are numbers."""
+def _describe(reference: _Cells, name: str) -> tuple[Column, np.ndarray | None]:
+    """The column, and its values if they are numbers."""
     data, cells = reference.request.data, reference.cells(name)
     listed = {key.casefold(): values for key, values in data.categories.items()}
     if name.casefold() in listed:
@@ -154,13 +161,25 @@ def _describe(reference: _Cells, name: str) -> tuple[Column | None, np.ndarray |
         found = categories.sorted_categories(cells)
         if {value.casefold() for value in found} in ({"false"}, {"true"}):
             found = ("False", "True")
-        is_clear = data.train or [value.casefold() for value in found] == ["false", "true"]
-        return Column(name, found) if is_clear else None, None
+        if data.train or [value.casefold() for value in found] == ["false", "true"]:
+            return Column(name, found), None
+        spellings = tuple(sorted(set(cells.unique()) - {"", *MISSING}))
+        return Column(name, spellings, profile=Profile(has_known_codes=False)), None
     values = reference.numbers(name)
-    seen = values[reference.items] if data.train else values
-    seen = seen[~np.isnan(seen)]
-    measures = (np.mean, np.std, np.min, np.max) if len(seen) else ()
-    return Column(name, None, *(float(measure(seen)) for measure in measures)), values
+    return number_column(name, values[reference.items] if data.train else values), values
+
+
+def _number_type(rows: _Cells, name: str, values: np.ndarray) -> tuple[Any, bool]:
+    """As pandas would read the file, and whether the numbers are written as integers."""
+    if (saved := rows.saved_type(name)) is not None:
+        return saved if saved.kind in "iuf" else None, saved.kind != "f" and not _fractions(values)
+    head = rows.cells(name).iloc[:_SAMPLE_ROWS]
+    is_integer = not (_fractions(values) or head.str.contains(r"\d[.,]0+$").any())
+    return "int64" if is_integer and not np.isnan(values).any() else "float64", is_integer
+
+
+def _fractions(values: np.ndarray) -> bool:
+    return bool((np.floor(values) < values).any())
 
 
 def _is_numeric(cells: pd.Series) -> bool:
@@ -173,21 +192,30 @@ def _is_numeric(cells: pd.Series) -> bool:
     return bool(looks.mean() > 0.5)
 
 
-def _codes(rows: _Cells, column: Column, reference: _Cells) -> np.ndarray:
+def _codes(rows: _Cells, column: Column, reference: _Cells) -> tuple[np.ndarray, Profile]:
     assert column.categories is not None
     cells = rows.cells(column.name)
     codes = categories.codes(cells, column.categories)
-    if (codes < 0).all() and len(found := categories.sorted_categories(cells)) > 1:
-        # In a column of names or ids, every value is rightly new.
-        data = reference.request.data
-        is_listed = column.name.casefold() in map(str.casefold, data.categories)
-        if is_listed or (data.train and 2 * len(column.categories) <= len(reference.table)):
-            raise MutamorphError(
-                f"{rows.files[0]}: column '{column.name}' holds {some(found):.100}, and none is "
-                f"among the model's {some(column.categories):.100}. Write them alike, or check "
-                "data.categories."
-            )
-    return codes
+    data = reference.request.data
+    is_listed = column.name.casefold() in map(str.casefold, data.categories)
+    # In a column of names or ids, every value is rightly new.
+    recur = is_listed or (data.train and 2 * len(column.categories) <= len(reference.table))
+    if recur and (codes < 0).all() and len(found := categories.sorted_categories(cells)) > 1:
+        raise MutamorphError(
+            f"{rows.files[0]}: column '{column.name}' holds {some(found):.100}, and none is among "
+            f"the model's {some(column.categories):.100}. Write them alike, or check "
+            "data.categories."
+        )
+    is_new = (codes < 0) & ~cells.isin(["", *MISSING]).to_numpy(bool)
+    places, unseen = cells[is_new].factorize()
+    codes[is_new] = np.array(list(map(unseen_code, unseen)))[places]
+    own = "category" if is_listed else rows.saved_type(column.name)
+    return codes, replace(
+        column.profile,
+        typed=partial(typed_like, own, tuple(cells.iloc[:_SAMPLE_ROWS].unique())),
+        unseen=tuple(unseen),
+        examples=tuple(range(len(column.categories))),
+    )
 
 
 def _index_columns(table: pd.DataFrame, request: Request) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from mutamorph.core.dataset import Column
+from mutamorph.models.model import Model
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
 
 Weights = dict[str, Tensor]
@@ -68,6 +69,7 @@ class Built:
     """Which of several outputs holds the scores."""
     renamed: Callable[[Weights], Weights] | None = None
     """From the keys that its library saves to those of the network."""
+    runner: type[Model] = Model
 
     @property
     def task(self) -> str | None:

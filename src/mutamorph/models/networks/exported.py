@@ -12,8 +12,10 @@ from torch import Tensor, nn
 
 from mutamorph.core.errors import MutamorphError, some
 from mutamorph.data.batches import device
+from mutamorph.models.estimators import Estimator
 from mutamorph.models.networks.blueprint import Built, Request
 from mutamorph.models.networks.hubs import extra
+from mutamorph.models.networks.onnx_columns import onnx_estimator
 from mutamorph.models.settings import PreprocessConfig
 from mutamorph.models.torch_private import argument_names, tree_map
 
@@ -87,6 +89,9 @@ def from_export(request: Request) -> Built:
 
 def from_onnx(request: Request) -> Built:
     session = _session(request.name)
+    types = [entry.type for entry in session.get_inputs()]
+    if request.modality != "image" and (len(types) > 1 or "tensor(string)" in types):
+        return Built(Estimator(onnx_estimator(session, request.name)))
     _only_input(request.name, [entry.name for entry in session.get_inputs()])
     entry, names = session.get_inputs()[0], [output.name for output in session.get_outputs()]
     if (dtype := _ONNX_TYPES.get(entry.type)) is None:

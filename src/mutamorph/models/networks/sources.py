@@ -9,6 +9,7 @@ from torch import nn
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.lazy import resolve
 from mutamorph.core.usercode import describe, load_object
+from mutamorph.models.estimators import Estimator, is_estimator
 from mutamorph.models.kinds import BUILTINS, SOURCES
 from mutamorph.models.networks.blueprint import Blueprint, Built, Request, Weights
 from mutamorph.models.networks.weights import load_weights, read_blueprint, read_weights
@@ -49,11 +50,25 @@ def describe_network(config: ModelConfig) -> Built:
 def from_factory(request: Request) -> Built:
     source = request.config.source
     network = load_object(source)(**request.config.arguments)
-    if not isinstance(network, nn.Module):
+    if isinstance(network, nn.Module):
+        return Built(network)
+    if request.modality == "image" or not is_estimator(network):
+        others = ", an object with `predict`, or a function" * (request.modality != "image")
         raise MutamorphError(
-            f"model.source: {source} returned a {type(network).__name__}. Return a torch.nn.Module."
+            f"model.source: {source} returned a {type(network).__name__}. Return a "
+            f"torch.nn.Module{others}."
         )
-    return Built(network)
+    if request.weights is not None:
+        raise MutamorphError(f"model.weights: {source} returns no network. Load them in it.")
+    return Built(Estimator(network))
+
+
+def from_xgboost(request: Request) -> Built:
+    from xgboost import Booster
+
+    if request.modality != "table":
+        raise MutamorphError(f"model.source: {request.name} is taken for XGBoost's. Give it rows.")
+    return Built(Estimator(Booster(model_file=request.name)))
 
 
 def from_builtin(request: Request) -> Built:

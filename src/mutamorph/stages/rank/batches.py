@@ -4,6 +4,7 @@ from mutamorph.core.dataset import Dataset
 from mutamorph.data.formats.tabular import with_columns
 from mutamorph.data.splits import read_part
 from mutamorph.subjects.configured import ConfiguredSubject
+from mutamorph.subjects.subject import labelled_for
 
 
 def read_batch(subject: ConfiguredSubject, path: str) -> Dataset:
@@ -13,4 +14,5 @@ def read_batch(subject: ConfiguredSubject, path: str) -> Dataset:
     batch = read_part(spec.model_copy(update={"data": spec.data.model_copy(update=only)}), "test")
     if batch.modality != "table":
         return batch
-    return with_columns(batch, read_part(spec, "train" if spec.data.train else "test"))
+    batch = with_columns(batch, read_part(spec, "train" if spec.data.train else "test"))
+    return labelled_for(subject.model, batch, subject.classes)

@@ -68,7 +68,7 @@ def announce_passes(subject: Subject, spec: FeatureSpec) -> None:
 
 def spec_for(subject: Subject, config: FeatureConfig, mutants: list[str]) -> FeatureSpec:
     products = None
-    if "prima" in config.features and "features" in subject.capabilities:
+    if "prima" in config.features and "features" in subject.model.capabilities:
         layers = layers_of(subject.model, subject.inputs(learning_split(subject.splits)))
         products = sum(layer.products for layer in layers)
     spec = make_spec(config, subject.modality, products, mutants, derive_seed(subject.seed, "rank"))
