@@ -3,16 +3,12 @@ from mutamorph.stages.study.plan import study_files
 STUDY_CAPTION = "../report/study.rst"
 
 
-def study_sheets(topic):
-    return [report(file, STUDY_CAPTION, category="{subject}") for file in study_files(topic, "csv")]
-
-
 rule analyse:
     input:
         unpack(of(PLANS.study.judged)),
     output:
         study_files("analysis"),
-        study_sheets("analysis"),
+        report(study_files("analysis", "csv"), STUDY_CAPTION, category="{subject}"),
         "results/{subject}/study/shortest.parquet",
         report("results/{subject}/study/suite.yaml", "../report/suite.rst", category="{subject}"),
     log:
@@ -83,7 +79,7 @@ rule correlate:
         features="results/{subject}/study/features.parquet",
     output:
         study_files("complementarity"),
-        study_sheets("complementarity"),
+        report(study_files("complementarity", "csv"), STUDY_CAPTION, category="{subject}"),
     log:
         "logs/{subject}/correlate.log",
     conda:
@@ -132,7 +128,7 @@ rule compare_augmented:
         calibration=of(SUBJECTS.calibration),
     output:
         study_files("augmentation"),
-        study_sheets("augmentation"),
+        report(study_files("augmentation", "csv"), STUDY_CAPTION, category="{subject}"),
     log:
         "logs/{subject}/compare_augmented.log",
     conda:
@@ -158,7 +154,7 @@ rule spend_budget:
         calibration=of(SUBJECTS.calibration),
     output:
         study_files("budget"),
-        study_sheets("budget"),
+        report(study_files("budget", "csv"), STUDY_CAPTION, category="{subject}"),
     log:
         "logs/{subject}/spend_budget.log",
     conda:
