@@ -7,6 +7,7 @@ import sys
 
 BENCHMARKS = {
     "digits": [["digits"]],
+    "everyday": [["everyday"]],
     "photos": [["photos"]],
     "relations": [["relations"]],
     "scale": [["scale"]],

@@ -32,9 +32,13 @@ def cache_folder() -> Path:
 def run_workflow(folder: Path, config: dict[str, Any], *arguments: str) -> Cost:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "mutamorph.yaml").write_text(yaml.safe_dump(config))
+    return run_python(folder, "-m", "mutamorph", "run", *arguments)
+
+
+def run_python(folder: Path, *arguments: str) -> Cost:
     log, start = folder / "run.log", time.perf_counter()
     with log.open("w") as stream:
-        command = [sys.executable, "-m", "mutamorph", "run", *arguments]
+        command = [sys.executable, *arguments]
         process = subprocess.Popen(command, cwd=folder, stdout=stream, stderr=stream)
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -11,6 +11,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
+from mutamorph.models.fusion import fused
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Repeats
 from mutamorph.relations.measuring import find_repeats, predict
@@ -61,6 +62,7 @@ def main() -> None:
     followups = Followups(subject.dataset("test"), relations, 0)
     network = timm.create_model(MODEL, pretrained=True).eval().to(memory_format=torch.channels_last)
     random, names = np.random.default_rng(0), followups.tree.names
+    model = fused(subject.model, followups.dataset)
     ours = generation = passes = 0.0
     samples = []
     # A photo at a time, in turn with the baselines, since a machine's speed drifts.
@@ -70,7 +72,7 @@ def main() -> None:
         generation += cpu_seconds(
             partial(manifest.extend, find_repeats(followups, np.array([source])))
         )
-        ours += cpu_seconds(partial(answers.extend, predict(followups, subject.model, manifest)))
+        ours += cpu_seconds(partial(answers.extend, predict(followups, model, manifest)))
         passes += sum(len(block["prediction"]) for block in answers)
         samples.append(baselines(network, [(path, n) for n in random.choice(names, sample)]))
     alone, loaded = np.mean(samples, axis=0) * [passes, photos * len(names)]

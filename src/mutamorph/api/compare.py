@@ -13,6 +13,7 @@ from mutamorph.api.scan import Scan, check_tolerance, measured_by
 from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.core.gate import CheckConfig
 from mutamorph.core.paired import Verdict
+from mutamorph.models.fusion import fused
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements, Repeats
 from mutamorph.relations.measuring import predict
@@ -119,7 +120,8 @@ def compare(
         measured = measured_by(subject, followups, valid, keep=True)
         found = judge(data, measured, chosen, valid.threshold, tolerance)
         manifest = (Repeats(block.sources, block.same_as) for block in measured.blocks)
-        answers = zip(measured.blocks, predict(followups, rival.model, manifest), strict=True)
+        other = fused(rival.model, followups.dataset)
+        answers = zip(measured.blocks, predict(followups, other, manifest), strict=True)
         blocks = (block._replace(values=block.values | own) for block, own in answers)
         before = Measurements(rival.task, rival.classes, blocks, measured.is_validated)
         return Comparison(compare_models("the baseline", data, found, measured, before), followups)

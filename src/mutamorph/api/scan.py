@@ -14,6 +14,7 @@ from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.gate import CheckConfig
+from mutamorph.models.fusion import fused
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.measuring import measure_all
@@ -132,7 +133,8 @@ def measured_by(
     subject: Subject, followups: Followups, valid: Validity, *, keep: bool
 ) -> Measurements:
     """Unless they are kept, the blocks are measured as they are read, and can be read once."""
-    blocks = measure_all(followups, subject.model, valid.validator.run if valid.validator else None)
+    model = fused(subject.model, followups.dataset)
+    blocks = measure_all(followups, model, valid.validator.run if valid.validator else None)
     is_validated = valid.validator is not None
     return Measurements(
         subject.task, subject.classes, list(blocks) if keep else blocks, is_validated

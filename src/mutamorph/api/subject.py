@@ -84,6 +84,7 @@ class GivenSubject(Subject):
             preprocessing=preprocessing_from(test.transform if preprocess is None else preprocess),
             is_trained_here=is_factory,
             outputs=self._settings.outputs,
+            precision=self._settings.precision,
             is_task_written=is_task_written,
             listed=None if classes is None else ClassList(list(map(str, classes)), "`classes`"),
         )
@@ -96,7 +97,7 @@ class GivenSubject(Subject):
         for cached in ("model", "classes"):
             vars(other).pop(cached, None)
         other.capabilities = other._take(model)
-        other.outputs = other._settings.outputs
+        other.outputs, other.precision = other._settings.outputs, other._settings.precision
         source = self.config.source if self.config else None
         if preprocess is not None or (other.config and other.config.is_another_hub_than(source)):
             other.preprocessing = preprocessing_from(preprocess)
@@ -130,7 +131,7 @@ class GivenSubject(Subject):
             self.config = self._settings = parse(ModelConfig, written | paths)
             return self.config.capabilities
         self._settings = parse(ModelConfig, written | {"source": "memory:model"})
-        for key in sorted(written.keys() - {"source", "output", "outputs"}):
+        for key in sorted(written.keys() - {"source", "output", "outputs", "precision"}):
             raise MutamorphError(f"model: `{key}` needs a `source` that is text. Remove it.")
         is_network = self._is_factory or isinstance(model, nn.Module)
         if not (is_network or MODALITIES[self.modality].has_pixels) and is_estimator(model):

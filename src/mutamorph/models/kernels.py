@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from mutamorph.data.batches import device
-from mutamorph.models.torch_private import is_under_vmap, onednn_linear
+from mutamorph.models.torch_private import is_onednn_type, is_under_vmap, onednn_linear
 
 _WORTHWHILE_PRODUCTS = 2**22
 
@@ -35,9 +35,18 @@ def exact_float32() -> Iterator[None]:
         yield
 
 
-def fast_kernels() -> AbstractContextManager[Any]:
+def lowered_to(precision: torch.dtype) -> AbstractContextManager[Any]:
+    is_lower = precision != torch.float32
+    return torch.autocast(device().type, precision) if is_lower else nullcontext()
+
+
+def has_onednn(dtype: torch.dtype = torch.float32) -> bool:
     usable = device().type == "cpu" and torch.backends.mkldnn.is_available()
-    return _FastKernels() if usable and not torch.is_grad_enabled() else nullcontext()
+    return usable and is_onednn_type(dtype)
+
+
+def fast_kernels() -> AbstractContextManager[Any]:
+    return _FastKernels() if has_onednn() and not torch.is_grad_enabled() else nullcontext()
 
 
 class _FastKernels(TorchFunctionMode):
@@ -51,7 +60,7 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """oneDNN uses the widest vectors on any CPU; MKL, the default, only on Intel's."""
     is_plain = input.dtype == weight.dtype == torch.float32 and weight.ndim == 2
     is_large = input.numel() * len(weight) >= _WORTHWHILE_PRODUCTS and len(input) >= 16
-    if is_plain and is_large and not is_under_vmap():
+    if is_plain and is_large and not (is_under_vmap() or torch.is_autocast_enabled("cpu")):
         return onednn_linear(input, weight, bias)
     return functional.linear(input, weight, bias)
 

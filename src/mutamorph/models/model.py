@@ -17,7 +17,7 @@ from mutamorph.core.tasks.base import Task
 from mutamorph.core.usercode import describe
 from mutamorph.data.batches import device, in_id_order, read_batches
 from mutamorph.models.inference import infer
-from mutamorph.models.kernels import exact_float32, fast_kernels
+from mutamorph.models.kernels import exact_float32, fast_kernels, lowered_to
 from mutamorph.models.outputs import Output, as_rows
 from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
@@ -57,6 +57,8 @@ class Model:
     capabilities: frozenset[Capability] = frozenset(CAPABILITIES)
     dtype: torch.dtype = torch.float32
     """Of the floats that the network takes."""
+    precision: torch.dtype = torch.float32
+    """What a float32 network computes in, by `torch.autocast`."""
     output: Output = None
     """Which of several outputs holds the scores."""
     has_one_output: bool = False
@@ -93,7 +95,7 @@ class Model:
         if isinstance(inputs, Tensor) and self.channels_last:
             inputs = inputs.to(memory_format=torch.channels_last)
         try:
-            with exact_float32(), fast_kernels():
+            with exact_float32(), lowered_to(self.precision), fast_kernels():
                 return self.network(inputs)
         except (MutamorphError, torch.OutOfMemoryError):
             raise
@@ -139,7 +141,7 @@ class Model:
     def _cause_of_nan(self, outputs: Tensor) -> str:
         if not all(values.isfinite().all() for values in self.network.parameters()):
             return "Its weights hold such values, as after a training run that diverged."
-        if self.dtype == torch.float16 and outputs.isinf().any():
+        if torch.float16 in (self.dtype, self.precision) and outputs.isinf().any():
             return "It runs in float16, which overflows at 65,504. Test it in another type."
         return _NAN_CAUSES.get(self.modality, "Run it on that input to see which step fails.")
 

@@ -40,17 +40,36 @@ def probed(model: Model, sample: Batch, outputs: str = "auto", width: int | None
     return replace(model, width=model.as_scores(answers).shape[1])
 
 
+@torch.no_grad()
+def at_precision(model: Model, precision: str, sample: Batch) -> Model:
+    if (dtype := getattr(torch, precision)) == model.dtype:
+        return model
+    if model.dtype != torch.float32:
+        held = str(model.dtype).removeprefix("torch.")
+        raise MutamorphError(
+            f"model.precision: the model is held in {held}. Load it in float32, or remove the key."
+        )
+    lowered, prepared = replace(model, precision=dtype), model.prepare(sample)
+    is_opaque = next(model.network.parameters(), None) is None
+    if is_opaque and torch.equal(lowered.outputs(prepared), model.outputs(prepared)):
+        raise MutamorphError(
+            f"model.precision: {precision} changes nothing, as this model does not compute with "
+            "torch. Convert the model itself, and remove the key."
+        )
+    return lowered
+
+
 def _check_repeatable(model: Model, prepared: Any, answers: Tensor, draws: bool) -> None:
     """One pass among other inputs clears most models of both faults."""
     half, moved = len(prepared) // 2, 0.0
     if _is_float(prepared):
         others = prepared[:1] / 2 if prepared.ndim > 2 else prepared[:1]
         mixed = torch.cat([prepared[:half], *[others] * half])
-        moved = _distance(model.outputs(mixed)[:half], answers[:half])
+        moved = distance(model.outputs(mixed)[:half], answers[:half])
         if moved <= _ROUNDING and not draws:
             return
     for _ in range(_TRIES_IF_IT_DRAWS if draws else 1):
-        if _distance(model.outputs(prepared), answers) > _ROUNDING:
+        if distance(model.outputs(prepared), answers) > _ROUNDING:
             raise MutamorphError(
                 "The model gave two answers for the same inputs, so a changed answer would say "
                 "nothing. Switch off what is random in it: call eval() before you export it or "
@@ -64,7 +83,7 @@ def _check_repeatable(model: Model, prepared: Any, answers: Tensor, draws: bool)
         )
 
 
-def _distance(found: Tensor, wanted: Tensor) -> float:
+def distance(found: Tensor, wanted: Tensor) -> float:
     if found.shape != wanted.shape:
         return float("inf")
     scale = wanted.nan_to_num(0, 0, 0).abs().max().clamp(min=1e-12)

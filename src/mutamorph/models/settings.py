@@ -77,6 +77,9 @@ class ModelConfig(Settings):
     """Where the model returns several things: the position, from 0, or the name of its scores."""
     outputs: Literal["auto", "logits", "probabilities"] = "auto"
     """What a classifier returns. `auto` finds out by probing it."""
+    precision: Literal["float32", "bfloat16", "float16"] | None = None
+    """What a float32 network computes in when it is tested, by `torch.autocast`. By default it
+    runs as it was loaded, and float32 is then exact."""
 
     @property
     def capabilities(self) -> frozenset[Capability]:

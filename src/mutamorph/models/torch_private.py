@@ -1,12 +1,21 @@
 """All that we use of torch's private parts. Check it when torch's version changes."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
-__all__ = ["argument_names", "is_under_vmap", "onednn_linear", "tree_map"]
+__all__ = [
+    "argument_names",
+    "has_hooks",
+    "is_onednn_type",
+    "is_under_vmap",
+    "onednn_linear",
+    "packed_convolution",
+    "tree_map",
+]
 
 
 def is_under_vmap() -> bool:
@@ -16,6 +25,35 @@ def is_under_vmap() -> bool:
 
 def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def is_onednn_type(dtype: torch.dtype) -> bool:
+    """Whether oneDNN has kernels for it on this CPU."""
+    if dtype == torch.bfloat16:
+        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_fp16_supported()
+
+
+def packed_convolution(
+    weight: Tensor, bias: Tensor | None, shape: Sequence[int], *geometry: Any, relu: bool = False
+) -> Callable[[Tensor], Tensor]:
+    """oneDNN's, with the weights put into its order once. It is fast only on inputs of `shape`.
+
+    `geometry` is the padding, stride, dilation and groups.
+    """
+    onednn, after = torch.ops.mkldnn, "relu" if relu else "none"
+    packed = onednn._reorder_convolution_weight(weight, *geometry, shape)
+    return lambda x: onednn._convolution_pointwise(x, packed, bias, *geometry, after, [], "")
+
+
+def has_hooks(layer: nn.Module) -> bool:
+    everywhere = nn.modules.module
+    return bool(
+        layer._forward_hooks
+        or layer._forward_pre_hooks
+        or everywhere._global_forward_hooks
+        or everywhere._global_forward_pre_hooks
+    )
 
 
 def argument_names(operator: Any) -> list[str]:

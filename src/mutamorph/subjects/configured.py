@@ -27,6 +27,7 @@ class ConfiguredSubject(Subject):
             capabilities=spec.model.capabilities,
             preprocessing=spec.preprocess,
             outputs=spec.model.outputs,
+            precision=spec.model.precision,
             is_task_written=spec.is_task_written,
             listed=listed_classes(spec.data),
             is_trained_here=bool(spec.trained),

@@ -98,6 +98,7 @@ def _answers(subject: ConfiguredSubject, model: Model) -> Fingerprint:
     rows = np.arange(min(len(data), _PROBED.get(data.modality, 2)))
     outputs = [model.outputs(model.prepare(batch)) for _, batch in read_batches(data, rows)]
     is_half = any(each.element_size() < 4 for each in model.network.parameters())
+    is_half |= model.precision != torch.float32
     total, rounding = _summed(torch.cat([output.flatten() for output in outputs]))
     return [
         (total, rounding / _WEIGHTS_ROUNDING * (_HALF_ROUNDING if is_half else _ANSWERS_ROUNDING))

@@ -93,7 +93,7 @@ class SubjectPlan:
         """For a job that trains new models, and so never loads the subject's own."""
         recipe = self.config.subjects[name].recipe
         splits: list[Split] = ["train", "validation"] if recipe.patience else ["train"]
-        spec = self.config.subject_spec(name)
+        spec = self.config.subject_spec(name).for_training()
         return {"subject": spec, "training": recipe, "stamps": self._stamps(name, splits)}
 
     def model_settings(self, name: str) -> dict[str, Any]:

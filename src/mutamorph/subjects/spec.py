@@ -15,3 +15,7 @@ class SubjectSpec(DataSpec):
     """The weights that the workflow trained."""
     is_task_written: bool = True
     """If not, `task` is only the default."""
+
+    def for_training(self) -> "SubjectSpec":
+        """Testing in another precision must not train anything again."""
+        return self.model_copy(update={"model": self.model.model_copy(update={"precision": None})})

@@ -29,7 +29,7 @@ from mutamorph.models.estimators import Estimator
 from mutamorph.models.model import Model, ShapeError
 from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import for_cropped, preprocess
-from mutamorph.models.probing import probed
+from mutamorph.models.probing import at_precision, probed
 from mutamorph.models.settings import PreprocessConfig
 from mutamorph.models.transforms import from_function, from_processor
 
@@ -45,6 +45,8 @@ class Subject(ABC):
     capabilities: frozenset[Capability]
     preprocessing: PreprocessConfig
     outputs: str = "auto"
+    precision: str | None = None
+    """Of the model under test. New models train and run in their own."""
     listed: ClassList | None = None
     """The user's own names for the outputs."""
     is_trained_here: bool = False
@@ -71,6 +73,8 @@ class Subject(ABC):
         model = self.as_model(built := self.load())
         if not self.is_task_written:
             self._check_task(built.task, model)
+        if self.precision:
+            model = at_precision(model, self.precision, first_inputs(self.inputs("test")))
         return replace(model, is_trained_here=self.is_trained_here)
 
     def untrained(self, seed: int) -> Model:

@@ -131,7 +131,7 @@ class MutationPlan(StagePlan):
 
     def _spec(self, name: str) -> SubjectSpec:
         """The subject without its weights, unless they must be told from the user's instances."""
-        spec = self.shared.subject_spec(name)
+        spec = self.shared.subject_spec(name).for_training()
         if name in self.config.trained:
             return spec
         return spec.model_copy(update={"model": spec.model.model_copy(update={"weights": None})})
