@@ -3,6 +3,7 @@
 import numpy as np
 
 from mutamorph.config.root import Config
+from mutamorph.core.gate import CheckConfig
 from mutamorph.data.splits import read_split
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.measuring import find_repeats, predict, validate
@@ -80,9 +81,13 @@ class Study:
     def section(self, stage, *arguments):
         return stored_section(stage, self.folder, *arguments)
 
-    def report(self):
+    def entry(self, **limits):
+        gated = {"checked": self.plan["parts"][:1], "unchecked": []}
+        return stored_entry(self.folder.parent, self.plan | gated, CheckConfig(**limits))
+
+    def report(self, **limits):
         """The page and its findings."""
-        return render([lambda: stored_entry(self.folder.parent, self.plan)])
+        return render([lambda: self.entry(**limits)])
 
     def table(self, name):
         return read_table(self.folder / f"{name}.parquet")

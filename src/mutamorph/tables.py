@@ -138,10 +138,14 @@ def growing_table(
 
 
 def write_csv(path: StrPath, table: "pd.DataFrame") -> None:
+    with atomic(path) as scratch:
+        without_formulas(table).to_csv(scratch, index=False)
+
+
+def without_formulas(table: "pd.DataFrame") -> "pd.DataFrame":
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.copy()
     for column in safe.select_dtypes(exclude=["number", "bool", "datetime"]):
         safe[column] = safe[column].astype(object).replace(_FORMULA_START, "'", regex=True)
     safe.columns = safe.columns.astype(str).str.replace(_FORMULA_START, "'", regex=True)
-    with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False)
+    return safe

@@ -56,7 +56,7 @@ def test_scan_and_compare_give_the_workflows_tables(project, photos, tmp_path_fa
         for name in tables:
             assert len(getattr(result, name))
             pd.testing.assert_frame_equal(getattr(result, name), project.table(f"{home}/{name}"))
-        assert "<table" in result._repr_html_() and "follow-ups" in repr(result)
+        assert "<table" in result._repr_html_() and "tested copies" in repr(result)
     assert not os.listdir(empty)  # noqa: PTH208
     page = compared.report("page.html").read_text()
     assert page.count('class="gallery"') == 2 and "results/" not in page

@@ -37,7 +37,7 @@ def test_rates_count_only_followups_that_are_changed_and_valid(tmp_path):
     assert f"{rate:.1%}" in found.check(max_failure_rate=rate)
     with pytest.raises(AssertionError, match="FAIL"):
         found.check(max_failure_rate=rate - 0.01)
-    assert f"tested follow-ups, {rate:.1%}" in found.report(tmp_path / "r.html").read_text()
+    assert f"<b>{rate:.1%}</b>" in found.report(tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize(

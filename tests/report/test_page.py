@@ -1,21 +1,23 @@
-import shutil
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
+from scipy.stats import binomtest
 
+import mutamorph
 from mutamorph.core.tasks.table import TASKS
-from mutamorph.data.images import encode_image
-from mutamorph.report.blocks import Chart, Code, Pictures, Section, Table, Text
-from mutamorph.report.contents import Entry
-from mutamorph.report.page import MOST_CHARTS, MOST_PAIRS, MOST_PICTURES, render
+from mutamorph.relations.presets import ALEXNET_ERRORS
+from mutamorph.relations.settings import RelationsConfig
+from mutamorph.report.page import render
+from mutamorph.stages.failures.corruptions import accuracy_by_severity, mean_corruption_error
 from tests import toys
-from tests.studies import HARSH, TOY, Study, toy_subject
+from tests.report.pages import every_block, text_of
+from tests.studies import HARSH, Study, toy_subject
 
-CLASSES = ['<img src=x onerror="alert(1)">', "</script>$\\frac$ & {{ 7*7 }}", "crème brûlée"]
 LABELS = {
     "classification": np.arange(30) % 3,
     "multilabel": np.arange(90).reshape(30, 3) % 4 == 0,
@@ -23,93 +25,72 @@ LABELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
-    toys.save_pictures(folder / "photos", [f"<i>'{number}\" &amp;.png" for number in range(40)])
-    (folder / "classes.txt").write_text("\n".join(CLASSES), "utf-8")
-    data = {"format": "folder", "test": f"{folder}/photos", "classes": f"{folder}/classes.txt"}
-    relations = {"use": HARSH, "strength": 2}
-    return Study(folder / "shop", {"data": data, "model": TOY, "relations": relations})
+def test_the_summary_has_the_tables_figures_and_findings_are_plain_lines(shop):
+    entry = shop.entry()
+    entry = replace(entry, sections=[*entry.sections, every_block()], skipped=[("rank", "No.")])
+    _, lines = render([lambda: entry])
+    said, failures = "\n".join(lines), shop.table("failures")
+    sure = failures[failures[["source_confidence", "followup_confidence"]].max(axis=1) >= 0.8]
+    tested = shop.table("relations")["tested"].sum()
+    assert 0 < len(sure) < len(failures) and all(map(str.isprintable, lines))
+    assert f"confident failure on {sure['source'].nunique()} of 41 inputs" in said
+    assert f"Of {tested} tested copies, {len(failures) / tested:.1%} fail" in said
+    assert f"{len(sure)} confident failures and {len(failures) - len(sure)} near ties" in said
+    assert "shop: Skipped rank: No." in lines and "small" not in said
+    assert lines[-1].startswith("No verdict: no limit was set")
 
 
-def every_block():
-    figure = Figure(figsize=(8, 2))
-    figure.subplots().barh([*CLASSES, "靴"], range(4))
-    rows = pd.DataFrame({CLASSES[0]: CLASSES * 500, "share": 0.5, "empty": None, "ok": True})
-    noise = encode_image(np.random.default_rng(0).integers(256, size=(3, 64, 64), dtype=np.uint8))
-    name = CLASSES[0]
-    blocks = [Text(name), Code(name), Table(rows, name), Chart(figure, name)]
-    return Section(
-        name, [f"`{name}`\n\x1b[2J"], [*blocks, Pictures([(noise, name)] * 50, name)], [name]
-    )
+def test_a_curve_has_each_levels_rate_and_bounds_and_follows_the_limit(shop):
+    rows = shop.table("relations").set_index("relation")
 
+    def curves(limit):
+        return {c.title: c for c in shop.entry(max_failure_rate=limit).overview.reach[0].curves}
 
-def entry(shop):
-    sections = [shop.section("failures"), every_block()]
-    return Entry("shop", "subject", sections, [("rank", "No labels.")])
-
-
-def test_the_filters_work_in_a_browser_and_names_stay_text(shop):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if not chromium:
-        pytest.skip("Chromium is not installed")
-    (shop.folder.parent / "report.html").write_text(render([lambda: entry(shop)])[0], "utf-8")
-    address = (shop.folder.parent / "report.html").as_uri()
-    cards = shop.table("work/gallery").query("failed")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        events, requests = [], []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: events.append(str(what)))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        shown = page.locator(".pair:visible")
-        assert shown.count() == 12
-        page.click("text=Show more")
-        assert shown.count() == min(60, len(cards))
-
-        page.select_option("[name=relation]", label="any with rotation")
-        assert f"of {cards['relation'].str.contains('rotation').sum()} ex" in page.inner_text(
-            "output"
+    rotation = curves(0.2)["rotation"]
+    assert [point.label for point in rotation.points] == ["0.5", "25", "60"]
+    for point, name in zip(rotation.points[1:], ["rotation@2", "rotation@3"], strict=True):
+        test = binomtest(rows["failures"][name], rows["tested"][name])
+        assert tuple(vars(point.rate).values()) == pytest.approx(
+            (test.statistic, *test.proportion_ci(0.9))
         )
-        page.select_option("[name=relation]", label="rotation")
-        assert set(shown.locator("h4").all_inner_texts()) == {"rotation"}
-        for name, rows in cards.query("relation == 'rotation'").groupby("source_answer"):
-            page.select_option("[name=class]", label=name)
-            assert shown.locator(".name").all_inner_texts() == list(rows["name"].head(12))
-            assert all(name in text for text in shown.locator(".answers").all_inner_texts())
-
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        assert "And 1,460 more" in page.inner_text("main")
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert events == [] and requests == [address]
+    assert curves(0.2)["brightness"].verdict == "Holds down to \N{MULTIPLICATION SIGN}0.99"
+    assert curves(0.05)["brightness"].verdict.startswith("Too few inputs to tell")
+    assert curves(1)["brightness"].verdict == "Holds throughout"
 
 
-def test_the_verdict_has_the_tables_figures_and_findings_are_plain_lines(shop):
-    _, lines = render([lambda: entry(shop)])
-    table = shop.table("failures")
-    assert len(lines) == 4 and all(
-        line.startswith("shop: ") and line.isprintable() for line in lines
-    )
-    assert f"for {table['source'].nunique()} of the 40 inputs" in lines[0]
-    assert f"Of 360 tested follow-ups, {len(table) / 360:.1%}" in lines[1]
-    assert f"at {table['relation'].value_counts().max() / 40:.1%}" in lines[1]
-    assert lines[3] == "shop: Skipped rank: No labels."
-    predicted = shop.table("sources")["prediction"]
-    for label, rate in shop.section("failures").worst[1].rates:
-        index = CLASSES.index(label.rpartition(" (")[0])
-        failed = (table["source_prediction"] == index).sum()
-        assert rate.value == pytest.approx(failed / 9 / (predicted == index).sum())
+def test_the_printed_transform_is_the_weak_ladders_without_what_may_change_the_truth(tmp_path):
+    dark = {"name": "dark", "kind": "brightness", "factor": [0.6, 0.3]}
+    swapping = {"name": "noise", "expect": {"swap": [[0, 1]]}}
+    use = [dark, {"name": "rotation", "degrees": [25, 90]}, "hflip", "vflip", swapping, "identity"]
+    study = Study(tmp_path / "toy", toy_subject(tmp_path, relations={"use": use}), shards=1)
+    assert (study.table("relations")["failures"] > 3).sum() == 7
+    entries = eval(study.entry().overview.remedy.removeprefix("transform = mutamorph.augment"))
+    advised = sorted(entries, key=lambda entry: entry["name"])
+    assert advised == [dark, {"name": "rotation", "degrees": [25]}]
+    assert set(RelationsConfig(use=advised).names) == {"dark@1", "dark@2", "rotation@1"}
+    assert not study.entry(max_failure_rate=1).overview.remedy
 
 
-def test_entries_share_the_pages_caps_and_it_says_what_is_left_out(shop):
-    made = entry(shop)
-    page, _ = render([lambda: made] * 60)
-    assert page.count('class="gallery"') == 60 <= page.count('class="pair"') <= MOST_PAIRS
-    assert page.count("<img") <= 2 * MOST_PAIRS + MOST_PICTURES + MOST_CHARTS
+def test_mce_goes_by_corruption_whatever_its_ladder_is_called():
+    config = RelationsConfig(use=["brightness", "imagenet_c"])
+    errors = {r.name: ALEXNET_ERRORS[r.corruption] * r.severity / 6 for r in config.use[1:]}
+    rows = pd.DataFrame({"accuracy": 1 - pd.Series(errors | {"brightness": 1})})
+    accuracies = accuracy_by_severity(rows, config)
+    assert accuracies.loc["brightness", 3] == pytest.approx(1 - 0.564592 / 2)
+    assert mean_corruption_error(accuracies) == pytest.approx(0.5)
+    assert mean_corruption_error(accuracy_by_severity(rows[1:], config)) is None
+
+
+def test_many_entries_share_the_pages_room_and_it_says_what_is_left_out(shop):
+    entry = shop.entry()
+    entry.sections.append(every_block())
+    gallery = entry.overview.gallery
+    heavy = gallery.pairs.assign(source_image=entry.sections[-1].blocks[4].images[0][0])
+    gallery.pairs = pd.concat([heavy] * 20)
+    entry.sections[-1].blocks.pop(3)
+    for copies in (1, 30):
+        page, _ = render([lambda: entry] * copies)
+        assert 3e6 < len(page.encode()) < 10e6 and page.count('class="headline"') == copies
     assert "left out to keep" in page
 
 
@@ -118,11 +99,11 @@ def test_entries_share_the_pages_caps_and_it_says_what_is_left_out(shop):
 def test_every_task_with_and_without_labels_and_failures(tmp_path, task, is_labelled, use):
     labels = LABELS[task] if is_labelled else None
     subject = toy_subject(tmp_path, task=task, labels=labels, relations={"use": use})
-    study = Study(tmp_path / "toy", subject, shards=1)
-    page, lines = study.report()
+    page, lines = Study(tmp_path / "toy", subject, shards=1).report()
     findings = " ".join(lines)
     assert ("accuracy is unknown" in findings) != is_labelled
     assert ("nothing was tested" in findings) == (use != HARSH) == ('class="pair"' not in page)
+    assert not re.search(r"\b(nan|None\b(?! was))", text_of(page))
     if "near chance" in findings:
         assert page.index("near chance") < page.index('<p class="headline">')
 
@@ -130,6 +111,26 @@ def test_every_task_with_and_without_labels_and_failures(tmp_path, task, is_labe
 def test_no_valid_followup_is_not_called_a_pass(tmp_path):
     verdict = Study(tmp_path / "toy", toy_subject(tmp_path), 1).section("failures")
     assert "nothing was tested" in verdict.findings[0] and "rejected most" in verdict.warnings[0]
+
+
+def test_from_python_the_verdict_is_that_of_check(tmp_path):
+    found = mutamorph.scan(toys.build(), toys.pictures(40), relations=HARSH, validity="none")
+
+    def page(**limits):
+        return text_of(found.report(tmp_path / "report.html", **limits).read_text("utf-8"))
+
+    assert "no limit was set" in page() and "Model: Sequential" in page()
+    passing = page(max_failure_rate=1)
+    assert "May ship" in passing
+    assert all(line in passing for line in found.check(max_failure_rate=1).splitlines())
+    for limits in ({"max_failure_rate": 0.01}, {"max_failure_rate": 1, "min_accuracy": 0}):
+        with pytest.raises(AssertionError) as raised:
+            found.check(**limits)
+        failing = page(**limits)
+        assert "May ship" not in failing and "Do not ship" in failing
+        assert all(line in failing for line in str(raised.value).splitlines())
+    with pytest.raises(mutamorph.MutamorphError, match="nothing that it could limit"):
+        page(min_mutation_score=0.5)
 
 
 def test_groups_of_label_sets_and_of_numbers():

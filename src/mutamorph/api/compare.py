@@ -124,4 +124,5 @@ def compare(
         answers = zip(measured.blocks, predict(followups, other, manifest), strict=True)
         blocks = (block._replace(values=block.values | own) for block, own in answers)
         before = Measurements(rival.task, rival.classes, blocks, measured.is_validated)
-        return Comparison(compare_models("the baseline", data, found, measured, before), followups)
+        compared = compare_models("the baseline", data, found, measured, before)
+    return Comparison(compared, followups).about(model, images, seed)

@@ -1,16 +1,20 @@
 """What every Python call returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
+from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath, write_text
-from mutamorph.core.gate import CheckConfig, verdict
+from mutamorph.core.gate import CheckConfig, Checks, verdict
 from mutamorph.stages.table import STAGES, checks_of, section_of
 
 
@@ -18,6 +22,7 @@ class Result(ABC):
     """Holds DataFrames, shows a summary in a notebook, and has `report` and `check`."""
 
     name = "model"
+    _facts: Sequence[tuple[str, str]] = ()
 
     @abstractmethod
     def _parts(self) -> dict[str, Any]:
@@ -27,11 +32,26 @@ class Result(ABC):
         """The same, with the pictures that only the page needs."""
         return self._parts()
 
-    def report(self, path: StrPath = "report.html") -> Path:
-        """Writes the report as one HTML file, and returns its path."""
+    def about(self, model: Any, inputs: Any, seed: int) -> Self:
+        """Has the report say what was tested."""
+        self._facts = [("Model", _named(model)), ("Data", _named(inputs)), ("Seed", str(seed))]
+        return self
+
+    def report(self, path: StrPath = "report.html", **limits: Any) -> Path:
+        """Writes the report as one HTML file, and returns its path.
+
+        It opens with the verdict of `check` for the same limits, and raises nothing if that fails.
+        """
         from mutamorph.report.page import render
 
-        page, _ = render([lambda: self._entry(self._illustrated())])
+        parsed = parse(CheckConfig, limits)
+        try:
+            checks = self._checks(parsed)
+        except (MutamorphError, AssertionError):
+            if limits:
+                raise
+            checks = {}  # Some results have nothing to check.
+        page, _ = render([lambda: replace(self._entry(self._illustrated(), parsed), checks=checks)])
         write_text(path, page)
         return Path(path)
 
@@ -41,28 +61,31 @@ class Result(ABC):
         Otherwise it returns a line for each.
         """
         __tracebackhide__ = True
-        parsed = parse(CheckConfig, limits)
-        parts = self._checked(parsed).items()
-        passed, lines = verdict({"": [checks_of(stage, part, parsed) for stage, part in parts]})
+        passed, lines = verdict(self._checks(parse(CheckConfig, limits)))
         if not passed:
             raise AssertionError(lines)
         return lines
+
+    def _checks(self, limits: CheckConfig) -> dict[str, list[Checks]]:
+        parts = self._checked(limits).items()
+        return {"": [checks_of(stage, part, limits) for stage, part in parts]}
 
     def _checked(self, limits: CheckConfig) -> dict[str, Any]:
         """The parts that the gate reads. It refuses a limit that none of them can apply."""
         refuse_limits(limits)
         return self._parts()
 
-    def _entry(self, parts: dict[str, Any]) -> Any:
+    def _entry(self, parts: dict[str, Any], limits: CheckConfig) -> Any:
         from mutamorph.report.blocks import Home
         from mutamorph.report.contents import Entry
 
-        home = Home(self.name, is_stored=False)
+        home = Home(self.name, is_stored=False, limits=limits)
         sections = [section_of(stage, part, home) for stage, part in parts.items()]
-        return Entry(self.name, STAGES[next(iter(parts))], sections)
+        facts = [*self._facts, ("Tested with", f"mutamorph {version('mutamorph')}")]
+        return Entry(self.name, STAGES[next(iter(parts))], sections, facts=facts)
 
     def __repr__(self) -> str:
-        entry = self._entry(self._parts())
+        entry = self._entry(self._parts(), CheckConfig())
         findings = [finding for section in entry.sections for finding in section.findings]
         return "\n".join([*(f"Warning: {warning}" for warning in entry.warnings), *findings])
 
@@ -75,6 +98,14 @@ class Result(ABC):
     @abstractmethod
     def _preview(self) -> pd.DataFrame:
         """The table that a notebook shows under the findings."""
+
+
+def _named(given: Any) -> str:
+    if isinstance(given, Mapping) and "source" in given:
+        return ", ".join(_named(given[key]) for key in ("source", "weights") if given.get(key))
+    if isinstance(given, str | PathLike):
+        return str(given)
+    return getattr(given, "__name__", type(given).__name__)
 
 
 def refuse_limits(limits: CheckConfig, *allowed: str) -> None:

@@ -126,7 +126,7 @@ def scan(
         # A default tolerance needs every source's prediction first, so those blocks are kept.
         measured = measured_by(subject, followups, valid, keep=not subject.task.has_classes)
         found = judge(subject.inputs("test"), measured, chosen, valid.threshold, tolerance)
-    return Scan(found, followups)
+    return Scan(found, followups).about(model, images, seed)
 
 
 def measured_by(

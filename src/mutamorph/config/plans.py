@@ -1,9 +1,11 @@
 """Every stage's plan for one config, and what the report and the gate read."""
 
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from mutamorph.config.root import Config
+from mutamorph.core.errors import MutamorphError
 from mutamorph.stages.compare.plan import ComparePlan
 from mutamorph.stages.discover.plan import DiscoverPlan
 from mutamorph.stages.evolve.plan import EvolvePlan
@@ -52,7 +54,11 @@ class Plans:
         return _files(self._reported())
 
     def report_settings(self) -> dict[str, Any]:
-        return {"entries": [entry.for_job() for entry in self._reported()]}
+        entries = [
+            entry.for_job() | {"facts": self._facts(entry), **self._gated(entry)}
+            for entry in self._reported()
+        ]
+        return {"entries": entries, "limits": self.config.check}
 
     def check_files(self) -> list[str]:
         return _files(self._checked())
@@ -74,17 +80,47 @@ class Plans:
             yield entry
 
     def _checked(self) -> Iterator[_Entry]:
-        """A subject without a limit fails the gate. A program may be there only to be explored."""
         for name, kind, plans in self._things():
             limits = self.config.check
             parts = [(s, part) for s, plan in plans.items() for part in plan.checked(name, limits)]
-            if parts or kind != "program":
+            if _is_gated(kind, parts):
                 yield _Entry(name, kind, parts, [])
+
+    def _gated(self, reported: _Entry) -> dict[str, Any]:
+        """What the gate would read. The report runs no stage for it, and says what is missing."""
+        checked: list[list[str]] = []
+        unchecked, shown = [], {stage for stage, _ in reported.parts}
+        for stage in (stage for stage, kind in STAGES.items() if kind == reported.kind):
+            try:
+                parts = getattr(self, stage).checked(reported.name, self.config.check)
+            except MutamorphError as error:
+                unchecked.append((stage, str(error)))
+                continue
+            if stage in shown:
+                checked += [[stage, *part.arguments] for part in parts]
+            elif parts:
+                unchecked.append((stage, "Add it to `stages`, or type `mutamorph run check`."))
+        is_gated = _is_gated(reported.kind, [*checked, *unchecked])
+        return {"checked": checked, "unchecked": unchecked} if is_gated else {}
+
+    def _facts(self, entry: _Entry) -> list[tuple[str, str]]:
+        facts: dict[str, object] = {}
+        if subject := self.config.subjects.get(entry.name):
+            weights = "trained here" if subject.is_trained_here else subject.model.weights
+            facts = {"Model": subject.model.source, "Weights": weights}
+            facts |= {"Data": subject.data.test, "Seed": str(self.config.seed)}
+        facts["Tested with"] = f"mutamorph {version('mutamorph')}"
+        return [(key, str(value)) for key, value in facts.items() if value]
 
     def _things(self) -> Iterator[tuple[str, str, dict[str, StagePlan]]]:
         for kind in dict.fromkeys(STAGES.values()):
             plans = {stage: getattr(self, stage) for stage in STAGES if STAGES[stage] == kind}
             yield from ((name, kind, plans) for name in getattr(self.config, f"{kind}s"))
+
+
+def _is_gated(kind: str, parts: list[Any]) -> bool:
+    """A subject without a limit fails the gate. A program may be there only to be explored."""
+    return bool(parts) or kind != "program"
 
 
 def _files(entries: Iterator[_Entry]) -> list[str]:

@@ -1,5 +1,6 @@
 """Numbers and names as the report and the gate write them."""
 
+from collections.abc import Sequence
 from math import floor, log10
 from typing import Any
 
@@ -12,6 +13,17 @@ def percent(share: float) -> str:
     if distance < 1e-9:
         return f"{share:.0%}"
     return f"{share:.{max(1, -floor(log10(distance)))}%}"
+
+
+def whole_percent(share: float, limit: float) -> str:
+    """For where there is little room. Beside its limit, a share keeps its decimals."""
+    is_plain = 0.01 <= share <= 0.99 and abs(share - limit) > 0.005
+    return f"{share:.0%}" if is_plain else percent(share)
+
+
+def listed(names: Sequence[str], most: int = 15) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def span(rate: Rate) -> str:

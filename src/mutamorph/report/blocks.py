@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mutamorph.core.gate import CheckConfig
 from mutamorph.core.intervals import Rate
 
 BLUE, ORANGE, GREY, RED = "#2563b0", "#d9820b", "#8a93a0", "#c8372d"
@@ -16,6 +17,8 @@ class Home:
 
     name: str
     is_stored: bool = True
+    limits: CheckConfig = field(default_factory=CheckConfig)
+    """Those that the reader has set."""
 
     def at(self, file: str, attribute: str) -> str:
         return f"`results/{self.name}/{file}`" if self.is_stored else f"the result's `{attribute}`"
@@ -35,7 +38,10 @@ class Code:
 
 @dataclass
 class Table:
-    """Column names are the headings. The page shows the first rows and counts the rest."""
+    """Column names are the headings. The page shows the first rows and counts the rest.
+
+    A row stands out if its `Verdict` is "broken" or "worse".
+    """
 
     rows: pd.DataFrame
     caption: str
@@ -49,16 +55,55 @@ class Chart:
 
 @dataclass
 class Pictures:
-    """Encoded images (PNG or JPEG), each with its own label."""
+    """Encoded images (PNG or JPEG), each with its own label, which may have several lines."""
 
     images: list[tuple[bytes, str]]
     caption: str
 
 
 @dataclass
+class Download:
+    """A CSV file inside the page."""
+
+    name: str
+    rows: pd.DataFrame
+
+
+@dataclass
 class Bars:
+    """All the bars of one subject share a scale."""
+
     title: str
     rates: list[tuple[str, Rate]]
+    caption: str
+
+
+@dataclass
+class Point:
+    label: str
+    rate: Rate | None
+    """None where nothing was tested."""
+    limit: float
+    is_safe: bool
+
+
+@dataclass
+class Curve:
+    """One ladder's failure rate, from its mildest level up."""
+
+    title: str
+    unit: str
+    points: list[Point]
+    verdict: str
+    doubt: str = ""
+
+
+@dataclass
+class Curves:
+    """They share a scale."""
+
+    title: str
+    curves: list[Curve]
     caption: str
 
 
@@ -71,7 +116,7 @@ class Gallery:
     """The number of failures that they were chosen from."""
 
 
-Block = Text | Code | Table | Chart | Pictures | Bars | Gallery
+Block = Text | Code | Table | Chart | Pictures | Download | Bars | Curves | Gallery
 
 
 @dataclass
@@ -87,7 +132,7 @@ class Tile:
 class Section:
     title: str
     findings: list[str]
-    """One to three plain sentences, for the top of the page and the terminal."""
+    """A few plain sentences. The first stands at the top of the page and in the terminal."""
     blocks: list[Block] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     """What to do next, if anything."""
@@ -97,8 +142,15 @@ class Section:
 
 @dataclass
 class Overview(Section):
-    """A section that leads its subject's part of the page."""
+    """A section that leads its subject's part of the page.
+
+    The page prints two of its findings. The tiles and blocks below show the others.
+    """
 
     tiles: list[Tile] = field(default_factory=list)
-    worst: list[Bars] = field(default_factory=list)
+    reach: list[Block] = field(default_factory=list)
+    """How far the model can be pushed."""
+    remedy: str = ""
+    """Code for the first piece of advice."""
+    weaknesses: list[Block] = field(default_factory=list)
     gallery: Gallery | None = None

@@ -48,14 +48,14 @@ def chart_address(figure: Figure) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
     if drawn.tell() <= _LARGEST_SVG:
-        return _address(drawn.getvalue(), "svg+xml")
+        return _address(drawn.getvalue(), "image/svg+xml")
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=150)
-    return _address(drawn.getvalue(), "png")
+    return _address(drawn.getvalue(), "image/png")
 
 
 def picture_address(encoded: bytes) -> str:
-    return _address(encoded, "png" if encoded.startswith(b"\x89PNG") else "jpeg")
+    return _address(encoded, "image/png" if encoded.startswith(b"\x89PNG") else "image/jpeg")
 
 
 def picture_size(encoded: bytes) -> tuple[int, int]:
@@ -63,5 +63,9 @@ def picture_size(encoded: bytes) -> tuple[int, int]:
         return image.size
 
 
+def csv_address(text: str) -> str:
+    return _address(text.encode(), "text/csv;charset=utf-8")
+
+
 def _address(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+    return f"data:{kind};base64,{b64encode(content).decode()}"

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mutamorph.core.gate import CheckConfig, Checks
+from mutamorph.core.gate import Check, CheckConfig, Checks
 from mutamorph.core.lazy import resolve
 
 if TYPE_CHECKING:
@@ -43,17 +43,31 @@ def checks_of(stage: str, result: Any, limits: CheckConfig) -> Checks:
     return resolve(f"mutamorph.stages.{stage}.gate:check")(result, limits)
 
 
-def stored_entry(results: Path, planned: Mapping[str, Any]) -> Entry:
-    """`planned` has `name`, `kind`, `skipped` and `parts`: each a stage and its arguments."""
-    from mutamorph.report.blocks import Home
-    from mutamorph.report.contents import Entry
+def stored_entry(
+    results: Path, planned: Mapping[str, Any], limits: CheckConfig | None = None
+) -> Entry:
+    """`planned` has `name`, `kind`, `skipped` and `parts`: each a stage and its arguments.
 
-    name = planned["name"]
+    It may have `facts`. If the gate reads it, `checked` has the parts for that, and `unchecked`
+    the stages that a limit needs but that have not run, each with a remedy.
+    """
+    from mutamorph.report.blocks import Home
+    from mutamorph.report.contents import NOT_RUN, Entry
+
+    name, home = planned["name"], Home(planned["name"], limits=limits or CheckConfig())
     sections = [
-        section_of(stage, load_result(stage, results / name, *arguments), Home(name))
+        section_of(stage, load_result(stage, results / name, *arguments), home)
         for stage, *arguments in planned["parts"]
     ]
-    return Entry(name, planned["kind"], sections, planned["skipped"])
+    entry = Entry(name, planned["kind"], sections, planned["skipped"], planned.get("facts", ()))
+    if "checked" in planned:
+        waiting = [
+            Check(f"limits on the stage {stage}", NOT_RUN, "only a measured pass", False, remedy)
+            for stage, remedy in planned["unchecked"]
+        ]
+        checked = {"name": name, "parts": planned["checked"]}
+        entry.checks[name] = [*stored_checks(results, checked, home.limits), Checks(waiting)]
+    return entry
 
 
 def stored_checks(results: Path, planned: Mapping[str, Any], limits: CheckConfig) -> list[Checks]:

@@ -4,8 +4,10 @@ import pandas as pd
 
 from mutamorph.core.intervals import pooled_share
 from mutamorph.core.words import clean_score, count, percent, with_interval
+from mutamorph.relations.kinds import Relation
 from mutamorph.report.blocks import Block, Home, Section, Table, Text
 from mutamorph.report.gallery import failing_pairs
+from mutamorph.report.wording import change_words
 from mutamorph.stages.compare.result import Comparison
 
 _MOST_ROWS = 8
@@ -21,30 +23,32 @@ def section(compared: Comparison, home: Home) -> Section:
     before, after = (pooled_share(counts, tested) for counts in failures)
     findings = [
         f"Beside {baseline}, the model is {_VERDICTS[notes['verdict']]}: {notes['reason']}. "
-        f"{percent(after.value)} of tested follow-ups fail against {percent(before.value)}, with "
+        f"{percent(after.value)} of tested copies fail against {percent(before.value)}, with "
         f"{count(new, 'new failure')} and {fixed:,} fixed."
     ]
     models = pd.DataFrame({"Model": [baseline, home.name]})
     if notes["clean"]["labelled"]:
         scores = [clean_score(notes[key]) for key in ("baseline_clean", "clean")]
-        models[f"Clean {notes['clean']['metric']}"] = scores
-        findings[0] += f" Clean {notes['clean']['metric']} is {scores[1]} against {scores[0]}."
-    models["Follow-ups that fail"] = [with_interval(before), with_interval(after)]
+        metric = notes["clean"]["metric"]
+        models[f"Original inputs: {metric}"] = scores
+        findings[0] += f" On the original inputs, {metric} is {scores[1]} against {scores[0]}."
+    models["Copies that fail"] = [with_interval(before), with_interval(after)]
     models["Inputs that ever fail"] = [(counts > 0).sum() for counts in failures]
     findings.append(
         f"It fails more often on {count((failures[1] > failures[0]).sum(), 'input')}, and less "
         f"often on {(failures[1] < failures[0]).sum():,}."
     )
+    use = compared.own.criteria.relations.use or []
     blocks: list[Block] = [
         Text(
-            f"Both models saw the same follow-ups. A failure is new if {baseline} passes that "
+            f"Both models saw the same changed copies. A failure is new if {baseline} passes that "
             f"pair, and fixed if only {baseline} fails it. A model that is wrong in the same way "
             "on both sides passes. The verdict comes from paired tests over the inputs. Every "
-            f"relation is in {home.at(f'baselines/{baseline}/relations.csv', 'relations')}."
+            f"change is in {home.at(f'baselines/{baseline}/relations.csv', 'relations')}."
         ),
         Table(models, "Side by side."),
-        *_changed(relations, "new", "fixed", "The relations that worsened most."),
-        *_changed(relations, "fixed", "new", "The relations that improved most."),
+        *_changed(relations, use, "new", "fixed", "The changes under which it worsened most."),
+        *_changed(relations, use, "fixed", "new", "The changes under which it improved most."),
     ]
     if gallery := failing_pairs(compared.gallery, new):
         blocks += [Text(f"The new failures, on which {baseline} was consistent:"), gallery]
@@ -52,11 +56,13 @@ def section(compared: Comparison, home: Home) -> Section:
     return Section(f"Beside {baseline}", findings, blocks, advice, compared.warnings)
 
 
-def _changed(relations: pd.DataFrame, more: str, less: str, caption: str) -> list[Block]:
+def _changed(
+    relations: pd.DataFrame, use: list[Relation], more: str, less: str, caption: str
+) -> list[Block]:
     net = relations[more] - relations[less]
     rows = relations.loc[net[net > 0].nlargest(_MOST_ROWS).index]
     table = {
-        "Relation": rows["relation"],
+        "Change": [change_words(name, use) for name in rows["relation"]],
         "Baseline": (rows["baseline_failures"] / rows["tested"]).map(percent),
         "Now": (rows["failures"] / rows["tested"]).map(percent),
         "New": rows["new"],

@@ -1,4 +1,4 @@
-"""Rebuilds a sample of failing pairs for the report, which reads tables only."""
+"""What the report needs of the inputs themselves: a sample of failing pairs, and weak groups."""
 
 from collections import Counter
 from typing import Any
@@ -6,66 +6,124 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mutamorph.core.seeding import derive_seed
 from mutamorph.core.words import clip
 from mutamorph.data.batches import each_input
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.relations.followups import Followups
-from mutamorph.stages.failures.result import Failures
+from mutamorph.report.wording import amount, change_words, families
+from mutamorph.stages.failures.result import CONFIDENT, Failures
 from mutamorph.stages.failures.selection import candidates, spread
+from mutamorph.stages.failures.traits import traits_of
+from mutamorph.stages.failures.weak_groups import weak_groups
 from mutamorph.tables import ResultTable
 
 MOST_PAIRS = 200
-_WORST_RELATIONS, _MOST_EXAMPLES, _MOST_CHANGES = 5, 24, 8
+"""With ladders it is half of this, since each pair brings its other levels."""
+_WORST_RELATIONS, _MOST_EXAMPLES, _MOST_CHANGES, _MOST_LEVELS = 5, 24, 8, 5
 _MOST_LETTERS, _MOST_NAME = 300, 120
-_WORDS = ("relation", "name", "label", "source_answer", "followup_answer", "expected")
+_WORDS = ("relation", "change", "name", "label", "source_answer", "followup_answer", "expected")
+_JUDGED = ("source_confidence", "followup_confidence", "effect", "sureness")
 _CHANGE = pa.struct(dict.fromkeys(("column", "before", "after"), pa.string()))
+_SHOWN = {"followup_image": pa.binary(), "changes": pa.list_(_CHANGE)}
+_LEVEL = dict.fromkeys(("relation", "amount", "answer", "confidence"), pa.string()) | _SHOWN
 _SCHEMA = pa.schema(
     {"source": pa.int64(), "failed": pa.bool_(), "classes": pa.list_(pa.string())}
-    | dict.fromkeys(_WORDS, pa.string())
-    | {"source_image": pa.binary(), "followup_image": pa.binary(), "changes": pa.list_(_CHANGE)}
+    | dict.fromkeys(_WORDS + _JUDGED, pa.string())
+    | {"source_image": pa.binary(), **_SHOWN, "levels": pa.list_(pa.struct(_LEVEL))}
 )
+_OF_NUMBERS = {"broke": "further", "mended": "nearer"}
 
 
 def draw_gallery(
     followups: Followups, found: Failures, failures: ResultTable, seed: int
 ) -> ResultTable:
-    """A row for each of some `failures`, and with `failed` false an example of each relation."""
+    """A row for each of some `failures`, and with `failed` false an example of each relation.
+
+    `failures` are the model's own, or some of them. For all of them the notes hold weak groups.
+    """
     relations, names = found.relations.frame, found.sources.frame["name"]
+    use, is_whole = found.criteria.relations.use or [], failures == found.failures
     singles = relations[relations["strength"] == 1]
     featured = [*singles["relation"], *relations.nlargest(_WORST_RELATIONS, "failures")["relation"]]
-    drawn = candidates(failures, relations, featured, MOST_PAIRS, derive_seed(seed, "gallery"))
-    groups, _ = found.groups()
-    chosen = spread(*drawn, groups, MOST_PAIRS)
-    rows = [_failure(pair, found, groups) for pair in chosen.itertuples()]
+    ladders = _ladders(found)
+    most = MOST_PAIRS // (2 if ladders else 1)
+    drawn = candidates(failures, relations, featured, most, derive_seed(seed, "gallery"))
+    groups, kind = found.groups()
+    chosen = spread(*drawn, groups, most)
+    known = chosen if is_whole and not ladders else _failures_of(found, chosen, list(ladders))
+    pairs = {(pair.source, pair.relation): pair for pair in known.itertuples()}
+    rows: list[dict[str, Any]] = [
+        _failure(pairs[key], found, groups)
+        | {"levels": [_level(key[0], level, pairs, found) for level in ladders.get(key[1], [])]}
+        for key in zip(chosen["source"], chosen["relation"], strict=True)
+    ]
     example = rows[0]["source"] if rows else 0
-    shown = (singles if len(singles) else relations)["relation"].head(_MOST_EXAMPLES)
-    rows += [{"source": example, "relation": name, "failed": False} for name in shown]
-    for row, cells in zip(rows, _displayed(followups, pd.DataFrame(rows)), strict=True):
-        row |= {"name": clip(names[row["source"]], _MOST_NAME), **cells}
-    notes = {"changes": _commonest_changes(drawn[0], found)}
+    harshest = singles.drop_duplicates("family", keep="last") if len(singles) else relations
+    shown = singles if 0 < len(singles) <= _MOST_EXAMPLES else harshest.head(_MOST_EXAMPLES)
+    rows += [{"source": example, "relation": name, "failed": False} for name in shown["relation"]]
+    for row in rows:
+        row["name"] = clip(names[row["source"]], _MOST_NAME)
+        row["change"] = change_words(row["relation"], use)
+    others = [o for row in rows for o in row.get("levels", []) if o["relation"] != row["relation"]]
+    _add_inputs(followups, rows + others)
+    notes: dict[str, Any] = {"changes": _commonest_changes(drawn[0], found)}
+    if is_whole and rows[0]["failed"]:
+        traits = {kind: groups} | traits_of(followups.dataset, derive_seed(seed, "traits"))
+        notes["traits"] = list(traits)
+        notes["weak"] = weak_groups(found.sources.frame, traits, derive_seed(seed, "halves"))
     return ResultTable(pa.Table.from_pylist(rows, _SCHEMA), notes)
 
 
-def _displayed(followups: Followups, pairs: pd.DataFrame) -> list[dict[str, Any]]:
-    """The source and the follow-up of each row. Images shrink as they arrive."""
+def _ladders(found: Failures) -> dict[str, list[Any]]:
+    """For each level that was tested alone, those around it in its ladder."""
+    tested, around = set(found.relations.frame["relation"]), {}
+    for ladder in families(found.criteria.relations.use or []).values():
+        levels = [level for level in ladder if level.in_ladder and level.name in tested]
+        for place, level in enumerate(levels):
+            start = max(0, min(place - _MOST_LEVELS // 2, len(levels) - _MOST_LEVELS))
+            around[level.name] = levels[start : start + _MOST_LEVELS]
+    return around
+
+
+def _failures_of(found: Failures, chosen: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
+    """The model's own rows for these pairs, and for their sources at those levels."""
+    sources = pa.array(chosen["source"], pa.int64())
+    names = pa.array([*chosen["relation"], *levels], pa.string())
+    parts = (batch.filter(pc.is_in(batch["source"], sources)) for batch in found.failures.batches())
+    kept = [part.filter(pc.is_in(part["relation"], names)) for part in parts]
+    return pa.Table.from_batches(kept).to_pandas() if kept else chosen
+
+
+def _add_inputs(followups: Followups, rows: list[dict[str, Any]]) -> None:
+    """Gives each row its source and its follow-up. Images shrink as they arrive."""
     data = followups.dataset
     modality = MODALITIES[data.modality]
-    sources = np.tile(pairs["source"].to_numpy(np.int64), 2)
-    nodes = np.array([0] * len(pairs) + list(map(followups.tree.node, pairs["relation"])))
-    built = {at: modality.preview(one) for at, one in each_input(followups.pairs(sources, nodes))}
-    return [modality.display(data, built[at], built[at + len(pairs)]) for at in range(len(pairs))]
+    wanted = [(row["source"], followups.tree.node(row["relation"])) for row in rows]
+    cells = list(dict.fromkeys([*wanted, *((source, 0) for source, _ in wanted)]))
+    stream = followups.pairs(*np.array(cells, np.int64).T)
+    built = {cells[at]: modality.preview(one) for at, one in each_input(stream)}
+    for row, (source, node) in zip(rows, wanted, strict=True):
+        row |= modality.display(data, built[source, 0], built[source, node])
 
 
 def _failure(pair: Any, found: Failures, groups: pd.Series) -> dict[str, Any]:
     before = found.describe(pair.source_prediction)
     expected = found.describe(_expected(pair, found))
+    effect = "" if pd.isna(pair.effect) else pair.effect
+    sure = np.maximum(pair.source_confidence, pair.followup_confidence)
     words = {
         "label": found.describe(found.sources.frame["label"][pair.source]),
         "source_answer": before,
         "followup_answer": found.describe(pair.followup_prediction),
         "expected": "" if expected == before else expected,
+        "source_confidence": _confidence(pair.source_confidence),
+        "followup_confidence": _confidence(pair.followup_confidence),
+        # Both of a regressor's answers may lie within `tolerance` of the label.
+        "effect": effect if found.criteria.task.has_classes else _OF_NUMBERS.get(effect, effect),
+        "sureness": "" if np.isnan(sure) else "Confident" if sure >= CONFIDENT else "Near tie",
     }
     return {
         "source": pair.source,
@@ -74,6 +132,19 @@ def _failure(pair: Any, found: Failures, groups: pd.Series) -> dict[str, Any]:
         "classes": [clip(name, _MOST_NAME) for name in groups.loc[[pair.source]]],
         **{key: clip(text, _MOST_LETTERS) for key, text in words.items()},
     }
+
+
+def _level(source: int, level: Any, pairs: dict[Any, Any], found: Failures) -> dict[str, Any]:
+    row = {"source": source, "relation": level.name, "amount": amount(level, level.varies)}
+    if pair := pairs.get((source, level.name)):
+        row["answer"] = clip(found.describe(pair.followup_prediction), _MOST_LETTERS)
+        row["confidence"] = _confidence(pair.followup_confidence)
+    return {"answer": "", "changes": []} | row
+
+
+def _confidence(value: float) -> str:
+    """Rounded down, so that 79.6% does not look confident."""
+    return "" if np.isnan(value) else f"{int(100 * value + 1e-3)}%"
 
 
 def _expected(pair: Any, found: Failures) -> Any:

@@ -1,241 +1,221 @@
-"""The verdict on a subject: how often its answers change, under what, and for which inputs."""
+"""The report on a subject: how often its answers change, under what, and for which inputs.
+
+It calls a follow-up a copy, and a relation a change, as its reader has not read the manual.
+"""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mutamorph.core.errors import some
 from mutamorph.core.intervals import Rate, pooled_share, proportion
-from mutamorph.core.words import clean_score, clip, count, percent, span, with_interval
+from mutamorph.core.words import clean_score, count, listed, percent, span, with_interval
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.report.blocks import Bars, Block, Home, Overview, Table, Text, Tile
 from mutamorph.report.gallery import failing_pairs, relation_examples
-from mutamorph.stages.failures.result import Failures
+from mutamorph.report.wording import as_written, change_words, families, value_text
+from mutamorph.stages.failures.advice import advise
+from mutamorph.stages.failures.reach import Reach
+from mutamorph.stages.failures.result import CONFIDENT, Failures
+from mutamorph.stages.failures.weak_groups import weak_groups
 
 _MOST_BARS, _MOST_ROWS = 5, 10
-_FEW_SOURCES = 100
 
 
 def section(found: Failures, home: Home) -> Overview:
-    summary = _Summary(found, home)
-    blocks: list[Block] = [Text(summary.method())]
-    blocks += [*(relation_examples(found.gallery) if found.gallery else []), *summary.details()]
+    summary, reach = _Summary(found, home), Reach(found, home.limits)
+    blocks: list[Block] = [Text(text) for text in summary.method()]
+    blocks += [summary.parameters(), *(relation_examples(found.gallery) if found.gallery else [])]
+    blocks += summary.details()
     if found.gallery and (changes := found.gallery.notes["changes"]):
         rows = pd.DataFrame(changes, columns=["Change of answer", "Inputs"])
-        blocks.append(Table(rows, "The commonest changes, at each input's shortest failure."))
+        blocks.append(Table(rows, "How answers change most often, counting each input once."))
     if home.is_stored and MODALITIES[found.notes["modality"]].has_pixels:
         blocks.append(Text(summary.closer_look()))
+    advice, remedy = advise(found, home)
     return Overview(
-        "Failures",
-        [*summary.findings(), *_operating_range(found)],
+        "What was tested",
+        [*summary.findings(), *reach.findings(), *summary.weak_finding() * bool(found.gallery)],
         blocks,
-        summary.advice(),
+        advice,
         found.notes["warnings"],
         summary.tiles(),
-        summary.worst(),
-        failing_pairs(found.gallery, int(summary.relations["failures"].sum())),
+        reach.blocks(),
+        remedy,
+        [summary.worst_changes(), summary.weak_inputs()] if summary.failures else [],
+        failing_pairs(found.gallery, summary.failures),
     )
 
 
 class _Summary:
     def __init__(self, found: Failures, home: Home) -> None:
         self.home, self.notes, self.task = home, found.notes, found.criteria.task
+        self.use = found.criteria.relations.use or []
         self.sources, relations = found.sources.frame, found.relations.frame
         self.relations = relations.assign(
             rate=(relations["failures"] / relations["tested"]).fillna(0)
         ).sort_values("rate", ascending=False, kind="stable")
-        self.singles = self.relations[self.relations["strength"] == 1]
-        self.overall = _pooled(self.sources)
+        self.overall = pooled_share(*(self.sources[c].to_numpy() for c in ("failures", "tested")))
         self.failing = int((self.sources["failures"] > 0).sum())
         self.fragile = proportion(self.failing, (self.sources["tested"] > 0).sum())
-        self.tested, self.changed, self.pairs = (
-            int(relations[column].sum()) for column in ("tested", "changed", "pairs")
+        self.failures, self.tested, self.changed, self.pairs = (
+            int(relations[column].sum()) for column in ("failures", "tested", "changed", "pairs")
         )
-        groups, self.group_kind = found.groups()
-        rates = [
-            (f"{clip(name, 80)} ({count(len(members), 'input')})", _pooled(members))
-            for name, members in self.sources.loc[groups.index].groupby(groups.to_numpy())
-        ]
-        # By the lower end, or a class of one unlucky input would always lead.
-        self.groups = sorted(rates, key=lambda item: -item[1].low)
+        has_confidence = "confidence" in self.sources and self.sources["confidence"].notna().any()
+        self.confident = int(self.sources["confident"].sum()) if has_confidence else None
+        self.traits, self.weak = _weak(found)
 
     def findings(self) -> list[str]:
         clean, inputs = self.notes["clean"], count(len(self.sources), "input")
-        opening = "There are no labels, so clean accuracy is unknown."
+        score = "There are no labels, so accuracy is unknown."
         if clean["labelled"]:
-            opening = f"Clean {clean['metric']} is {clean_score(clean)}."
+            score = f"On the original inputs, {clean['metric']} is {clean_score(clean)}."
+        expects = any(relation.expect for relation in self.use)
+        done = f"Each input was changed in {count(len(self.relations), 'way')}"
         if not self.tested:
-            cause = "The validator rejected every follow-up" if self.changed else "No input changed"
-            return [f"{opening} {cause}, so nothing was tested."]
-        followups = count(self.tested, "tested follow-up")
-        expects = any(relation["expect"] for relation in self.notes["relations"]["use"])
-        change = f"small change {'gets an unexpected' if expects else 'alters the'} answer"
+            cause = "Every copy was too distorted to count" if self.changed else "No input changed"
+            return [f"{cause}, so nothing was tested.", f"{done}.", score]
+        done += f". Such a copy fails if it gets {'an unexpected' if expects else 'another'} answer"
+        done += "." if expects else " than its original."
         if not self.failing:
-            return [
-                f"{opening} No {change} for any of the {inputs}.",
-                f"None of {followups} failed. Up to {percent(self.fragile.high)} of similar "
-                "inputs still could (95% confidence).",
-            ]
-        worst = self.relations.iloc[0]
-        return [
-            f"{opening} A {change} for {self.failing:,} of the {inputs}.{self._confident()}",
-            f"Of {followups}, {with_interval(self.overall)} fail. The worst relation is "
-            f"{worst['relation']}, at {percent(worst['rate'])}.",
-        ]
+            bound = f"Up to {percent(self.fragile.high)} of similar inputs still could fail."
+            headline = f"None of the {inputs} fails, in {self.tested:,} changed copies."
+            return [headline, f"{done} {bound}", score]
+        headline = f"A change causes a failure on {self.failing:,} of {inputs}."
+        rate = f"Of {self.tested:,} tested copies, {percent(self.overall.value)} fail"
+        if self.confident is not None:
+            ties = count(self.failures - self.confident, "near tie")
+            rate += f": {count(self.confident, 'confident failure')} and {ties}"
+            sure = (self.sources["confident"] > 0).sum()
+            headline = f"A change causes a confident failure on {sure:,} of {inputs}."
+            if not sure:
+                headline = f"{self.failing:,} of {inputs} fail, and only in near ties."
+        return [headline, done, f"{rate}.", score]
 
-    def _confident(self) -> str:
-        if "confidence" not in self.sources or self.sources["confidence"].isna().all():
-            return ""
-        sure, failures = (int(self.sources[key].sum()) for key in ("confident", "failures"))
-        return f" {count(sure, 'failure')} of {failures:,} are confident; the rest are near ties."
+    def weak_finding(self) -> list[str]:
+        names = [f"{g['group']} ({percent(g['rate']['value'])})" for g in self.weak]
+        return [f"These inputs fail clearly more often: {listed(names)}."] if self.weak else []
 
     def tiles(self) -> list[Tile]:
         clean = self.notes["clean"]
-        first = Tile("Clean accuracy", "unknown", "The inputs have no labels.")
+        tiles = [Tile("Accuracy", "unknown", "The inputs have no labels.")]
         if labelled := clean["labelled"]:
-            detail = f"on {count(labelled, 'labelled input')}"
-            if clean["metric"] == "accuracy":
+            detail, metric = f"On {count(labelled, 'original')}.", clean["metric"]
+            if metric == "accuracy":
                 rate = proportion(round(clean["value"] * labelled), labelled)
-                detail = f"95% CI {span(rate)}" + f", {detail}" * (labelled < len(self.sources))
-            first = Tile(f"Clean {clean['metric']}", clean_score(clean), detail)
-        kept = "Changed, and valid." if self.notes["threshold"] is not None else "All that changed."
+                detail = f"{detail} " * (labelled < len(self.sources)) + _likely(rate)
+                metric = "accuracy on originals"
+            tiles = [Tile(metric[0].upper() + metric[1:], clean_score(clean), detail)]
+        if not self.tested:
+            return [*tiles, Tile("Copies that fail", "unknown", "None was tested.")]
+        tiles.append(Tile("Copies that fail", percent(self.overall.value), _likely(self.overall)))
+        if self.confident is None:
+            ever = Tile("Inputs that ever fail", percent(self.fragile.value), _likely(self.fragile))
+            rest = "The others were unchanged, or too distorted." * (self.tested < self.pairs)
+            return [*tiles, ever, Tile("Copies tested", percent(self.tested / self.pairs), rest)]
+        sure, ties = f"{CONFIDENT:.0%} sure", self.failures - self.confident
         return [
-            first,
+            *tiles,
             Tile(
-                "Follow-ups that fail", percent(self.overall.value), f"95% CI {span(self.overall)}"
+                "Confident failures",
+                f"{self.confident:,}",
+                f"It was {sure} or more of one of the two answers.",
             ),
-            Tile(
-                "Inputs that ever fail", percent(self.fragile.value), f"95% CI {span(self.fragile)}"
-            ),
-            Tile("Follow-ups tested", percent(self.tested / self.pairs), kept),
+            Tile("Near ties", f"{ties:,}", "Failures where it was less sure."),
         ]
 
-    def worst(self) -> list[Bars]:
-        if not self.failing:
-            return []
-        # The worst composites are mostly one another's variations, so single relations get room.
+    def worst_changes(self) -> Bars:
+        # Levels of one ladder, and the worst composites, are mostly one another's variations.
         failing = self.relations[self.relations["failures"] > 0]
+        failing = failing[~failing["relation"].str.replace(r"@\d+", "", regex=True).duplicated()]
         singles = failing[failing["strength"] == 1].index[:2]
         others = failing.index.drop(singles)[: _MOST_BARS - len(singles)]
-        relations = failing[failing.index.isin([*singles, *others])]
-        among = f"the worst of {count(len(self.relations), 'relation')}"
-        if not relations.index.equals(failing.index[:_MOST_BARS]):
-            among += " and the worst single ones"
-        groups = [(name, rate) for name, rate in self.groups if rate.value][:_MOST_BARS]
-        groups.sort(key=lambda item: -item[1].value)
-        return [
-            Bars(
-                "Worst relations",
-                self._rates(relations),
-                f"Share of tested inputs that fail, for {among}.",
-            ),
-            Bars(
-                "Worst classes" if self.task.has_classes else "Worst ranges",
-                groups,
-                f"Share of follow-ups that fail, by {self.group_kind}.",
-            ),
+        rates = self._rates(failing[failing.index.isin([*singles, *others])])
+        return Bars("The worst changes", rates, "Share of copies that fail, with 95% intervals.")
+
+    def weak_inputs(self) -> Block:
+        looked = f"Inputs were grouped by {listed(self.traits, 6)}"
+        if not self.weak:
+            return Text(f"No group of inputs fails clearly more often than the rest. {looked}.")
+        rates = [
+            (f"{group['group']} ({count(group['inputs'], 'input')})", Rate(**group["rate"]))
+            for group in self.weak
         ]
+        return Bars(
+            "Inputs that fail more often",
+            [*rates, ("all inputs", self.overall)],
+            f"{looked}. These groups were found on one half, and confirmed on the other.",
+        )
 
-    def advice(self) -> list[str]:
-        if self.notes["clean"]["warning"]:
-            return ["Settle the warning first: a model that guesses makes these rates meaningless."]
-        if not self.changed:
-            return ["Use stronger parameters, or relations that apply to these inputs."]
-        if not self.tested:
-            return ["Use milder relations, or give the validator images like these to learn from."]
-        if not self.failing:
-            advice = ["Test harder: raise `relations.strength`, or the relations' parameters."]
-        else:
-            advice = [self._training_advice(), *self._label_advice()]
-        if len(self.sources) < _FEW_SOURCES:
-            advice.append("Add inputs: with so few, the intervals are wide.")
-        return advice
-
-    def method(self) -> str:
-        change = "its answer does not match its source's"
+    def method(self) -> list[str]:
+        match = "its answer is not its original's, or what `expect` makes of that"
+        if not any(relation.expect for relation in self.use):
+            match = "its answer is not its original's"
         if not self.task.has_classes:
             limits = " / ".join(f"{value:.4g}" for value in np.atleast_1d(self.notes["tolerance"]))
-            change += f" within {limits} (`tolerance`)"
-        return (
-            f"Each of {count(len(self.sources), 'input')} (the sources) was changed by "
-            f"{count(len(self.relations), 'relation')}, which gave {self.pairs:,} follow-ups and "
-            f"took {self.notes['passes']:,} model passes. A follow-up is tested if it is valid and "
-            f"differs from its source. It fails if {change}; no label is involved. Follow-ups of "
-            "one source fail together, so the intervals count sources, not pairs. "
-            f"Every failure is in {self.home.at('failures.parquet', 'failures')}."
+            match += f", within {limits} (`tolerance`)"
+        inputs, ways = count(len(self.sources), "input"), count(len(self.relations), "way")
+        return [
+            f"Each of {inputs} was changed in {ways}, which gave {self.pairs:,} copies and took "
+            f"{self.notes['passes']:,} model passes. {self.pairs - self.changed:,} copies came out "
+            f"the same as their original, and {self.changed - self.tested:,} were too distorted "
+            f"to count. The other {self.tested:,} were tested. A copy fails if {match}; no label "
+            f"is involved. {with_interval(self.overall)} fail, on {self.failing:,} inputs. Copies "
+            "of one input fail together, so the intervals count inputs.",
+            f"Every failure is in {self.home.at('failures.parquet', 'failures')}. The tables and "
+            "the manual call an input a source, a change a relation and a copy a follow-up. A "
+            "validator decides which copies are valid, that is, not too distorted.",
+        ]
+
+    def parameters(self) -> Table:
+        rows = [
+            (name, "; ".join(f"{key} {_listed(own)}" for key, own in as_written(levels).items()))
+            for name, levels in families(self.use).items()
+        ]
+        return Table(
+            pd.DataFrame(rows, columns=["Change", "Parameters"]),
+            "The changes, and their strengths.",
         )
 
     def closer_look(self) -> str:
         target = f"results/{self.home.name}/followups/{self.relations['relation'].iloc[0]}"
         check = " `mutamorph run human_check` exports a sample on which to check the validator."
-        export = f"`mutamorph run {target}` writes that relation's follow-ups as PNG files."
+        export = f"`mutamorph run {target}` writes the copies of that change as PNG files."
         return export + check * self.notes["validated"]
 
     def details(self) -> list[Block]:
         if not self.failing:
             return []
         blocks: list[Block] = []
-        if 0 < len(self.singles) < len(self.relations):
-            rates = self._rates(self.singles.head(2 * _MOST_ROWS))
-            blocks.append(Bars("Each relation alone", rates, "Share of tested inputs that fail."))
+        singles = self.relations[self.relations["strength"] == 1]
+        if 0 < len(singles) < len(self.relations):
+            rates = self._rates(singles.head(2 * _MOST_ROWS))
+            blocks.append(Bars("Each change alone", rates, "Share of copies that fail."))
         rows = self.relations.head(_MOST_ROWS)
-        table = {
-            "Relation": rows["relation"],
-            "Tested": rows["tested"],
-            "Failures": rows["failures"],
-            "Failure rate": rows["rate"].map(percent),
-            "95% CI": [span(rate) for _, rate in self._rates(rows)],
-            "Fault types": rows["fault_types"],
-        }
-        caption = f"The worst relations; {self.home.at('relations.parquet', 'relations')} has all."
+        table = {"Change": [change_words(name, self.use) for name in rows["relation"]]}
+        table |= {"Tested": rows["tested"], "Failures": rows["failures"]}
+        table |= {} if self.confident is None else {"Confident": rows["confident"]}
+        table["Failure rate"] = rows["rate"].map(percent)
+        table["95% interval"] = [span(rate) for _, rate in self._rates(rows)]
+        caption = f"The worst changes; {self.home.at('relations.parquet', 'relations')} has all."
         return [*blocks, Table(pd.DataFrame(table), caption)]
 
     def _rates(self, relations: pd.DataFrame) -> list[tuple[str, Rate]]:
         rows = relations[["relation", "failures", "tested"]].itertuples(index=False)
-        return [(name, proportion(failures, tested)) for name, failures, tested in rows]
-
-    def _training_advice(self) -> str:
-        failures = self.singles["failures"]
-        harmful = self.singles[failures > failures.max() / 4]["relation"].head(2)
-        names = " and ".join(harmful) or self.relations["relation"].iloc[0]
-        return (
-            f"If inputs like those in the gallery can occur in use, train with {names} as "
-            "augmentation. Then name today's model in `review.baselines` to see what is fixed."
-        )
-
-    def _label_advice(self) -> list[str]:
-        if not self.notes["clean"]["labelled"]:
-            return [
-                f"Label the {count(self.failing, 'input')} with a failure first: "
-                f"{self.home.at('sources.parquet', 'sources')} names them."
-            ]
-        labelled = self.sources.dropna(subset="label")
-        if not self.task.is_exclusive:
-            return []
-        wrong = labelled["label"] != labelled["prediction"]
-        fails = labelled["failures"] > 0
-        if fails.all() or not fails.any():
-            return []
-        among, others = (proportion(wrong[part].sum(), part.sum()) for part in (fails, ~fails))
-        if among.low <= others.high:
-            return []
-        return [
-            "Distrust an answer that a small change alters: on such inputs the model is wrong "
-            f"{percent(among.value)} of the time, and on the others {percent(others.value)}."
-        ]
+        return [(change_words(name, self.use), proportion(*counts)) for name, *counts in rows]
 
 
-def _operating_range(found: Failures) -> list[str]:
-    if found.limits is None or (limits := found.limits.frame).empty:
-        return []
-    safe, unsafe = limits[limits["safe_level"] > 0], limits[limits["safe_level"] == 0]
-    held = some((f"{row.family} to {row.safe_text}" for row in safe.itertuples()), 15)
-    sentences = [f"At 95% confidence it holds under {held}."] * bool(len(safe))
-    if len(unsafe):
-        sentences.append(f"No level of {some(unsafe['family'], 15)} is shown to be safe.")
-    if len(unclear := limits[limits["stopped_by"] == "too few inputs"]):
-        sentences.append(f"With more inputs, {some(unclear['family'])} might prove safe further.")
-    return [" ".join(sentences)]
+def _weak(found: Failures) -> tuple[list[str], list[dict[str, Any]]]:
+    """What the inputs were grouped by, and the weak groups. Only the gallery saw the inputs."""
+    if found.gallery and "weak" in (notes := found.gallery.notes):
+        return notes["traits"], notes["weak"]
+    groups, kind = found.groups()
+    return [kind], weak_groups(found.sources.frame, {kind: groups}, 0)
 
 
-def _pooled(sources: pd.DataFrame) -> Rate:
-    return pooled_share(sources["failures"].to_numpy(), sources["tested"].to_numpy())
+def _likely(rate: Rate) -> str:
+    return f"95% interval: {span(rate)}."
+
+
+def _listed(value: Any) -> str:
+    return ", ".join(map(value_text, value)) if isinstance(value, list) else value_text(value)

@@ -7,9 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mutamorph.stages.failures.result import CONFIDENT
 from mutamorph.tables import ResultTable
 
 _BATCH_ROWS = 2**18
+_FAVOUR = 0.25
 
 
 def candidates(
@@ -17,16 +19,17 @@ def candidates(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One of each source's shortest failures, and up to `most` of each featured relation.
 
-    Both are random, and in random order.
+    Both are random and in random order, but favour mild levels and confident breaks.
     """
     names, strengths = pa.array(relations["relation"]), relations["strength"].to_numpy()
     is_featured = relations["relation"].isin(featured).to_numpy()
+    levels = relations["level"].fillna(1).to_numpy(float)
     random = np.random.default_rng(seed)
     empty = failures.schema.empty_table().append_column("draw", pa.array([], pa.float64()))
     shortest, of_featured = [empty], empty
     for batch in failures.batches(_BATCH_ROWS):
         nodes = pc.index_in(batch["relation"], names).to_numpy()
-        draws = random.random(len(batch))
+        draws = random.random(len(batch)) * _handicaps(batch) * (levels / levels.max())[nodes]
         rows = pa.Table.from_batches([batch]).append_column("draw", [draws])
         shortest.append(rows.take(_lowest(batch["source"].to_numpy(), strengths[nodes] + draws)))
         of_featured = pa.concat_tables([of_featured, rows.filter(is_featured[nodes])])
@@ -47,6 +50,19 @@ def spread(
     chosen = pd.concat(turns).sort_index(kind="stable")
     chosen = chosen.drop_duplicates(["source", "relation"]).head(most)
     return chosen.iloc[np.argsort(chosen.groupby("source").cumcount(), kind="stable")]
+
+
+def _handicaps(batch: pa.RecordBatch) -> np.ndarray | float:
+    """Factors of at most 1 for the draws, of which the lowest wins."""
+    if "effect" not in batch.schema.names:
+        return 1.0
+    sides = (batch[f"{side}_confidence"] for side in ("source", "followup"))
+    is_sure = pc.greater_equal(pc.max_element_wise(*sides), CONFIDENT)
+    factors = (
+        pc.if_else(is_sure, _FAVOUR, 1),
+        pc.if_else(pc.equal(batch["effect"], "broke"), _FAVOUR, 1),
+    )
+    return pc.multiply(*(factor.fill_null(1) for factor in factors)).to_numpy()
 
 
 def _lowest(sources: np.ndarray, keys: np.ndarray) -> np.ndarray:

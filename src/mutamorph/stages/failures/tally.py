@@ -10,6 +10,7 @@ from mutamorph.core.distinct import distinct
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.grids import CONFIDENCE_STEPS
 from mutamorph.relations.settings import MOST_COMPOSITES
+from mutamorph.stages.failures.corruptions import accuracy_by_severity, mean_corruption_error
 from mutamorph.stages.failures.result import CONFIDENT, EFFECTS, optional_nodes
 from mutamorph.tables import ResultTable
 
@@ -90,8 +91,12 @@ class Tally:
             "fault_types": np.bincount(types % 2**_NODE_BITS, minlength=size),
             "accuracy": self._right / self._labelled if is_scored else pa.nulls(size, pa.float64()),
         }
-        notes = {"fault_types": len(distinct(types >> _NODE_BITS))}
-        return ResultTable(pa.table(columns).slice(1), notes)
+        notes: dict[str, Any] = {"fault_types": len(distinct(types >> _NODE_BITS))}
+        rows, config = pa.table(columns).slice(1), self.criteria.relations
+        if config.imagenet_crop:
+            accuracies = accuracy_by_severity(rows.to_pandas().set_index("relation"), config)
+            notes["mce"] = mean_corruption_error(accuracies)
+        return ResultTable(rows, notes)
 
     def _effects(self, outcomes: Outcomes, rows: np.ndarray, nodes: np.ndarray) -> pa.Array:
         """Also counts the right answers under each relation."""

@@ -22,19 +22,19 @@ def section(answers: ResultTable, _home: Home) -> Section:
         )
     if pairs.empty:
         wanted = f"Fill in `{notes['sheet']}`, save it as CSV under that name, and run again."
-        finding = f"None of the {count(notes['sampled'], 'sampled follow-up')} has an answer yet."
+        finding = f"None of the {count(notes['sampled'], 'sample')} has an answer yet."
         return Section(_TITLE, [finding], advice=[wanted], warnings=warnings)
     pairs["wrong"] = pairs["valid"] != pairs["accepted"]
     rates, advice = [], []
     for accepted, verb, truth, remedy in (
-        (True, "accepts", "invalid", "Raise `validity.false_alarm`, or use milder relations"),
+        (True, "accepts", "invalid", "Raise `validity.false_alarm`, or use milder changes"),
         (False, "rejects", "valid", "Lower `validity.false_alarm`"),
     ):
         if len(part := pairs[pairs["accepted"] == accepted]):
             rate = error_rate(part)
             rates.append(f"Of what the validator {verb}, {with_interval(rate)} is {truth}.")
             if rate.low * part["weight"].sum() / pairs["weight"].sum() > _HARMLESS:
-                advice.append(f"{remedy}: the validator {verb} many {truth} follow-ups.")
+                advice.append(f"{remedy}: the validator {verb} many {truth} copies.")
     findings = [
         " ".join(rates),
         f"It differs from the sheet on {pairs['wrong'].sum():,} of {count(len(pairs), 'answer')} "
@@ -58,16 +58,17 @@ def _blocks(pairs: pd.DataFrame) -> list[Block]:
         "Rejected": ~accepted,
         "Of those, valid": ~accepted & wrong,
     }
-    by_strength = pd.DataFrame(counts).groupby(pairs["strength"].rename("Strength")).sum()
+    by_strength = pd.DataFrame(counts).groupby(pairs["strength"].rename("Steps")).sum()
     blocks: list[Block] = [
         Text(
-            "The sample is stratified by strength and verdict, and the sheet shows neither. The "
-            "percentages are weighted back to all follow-ups of the strata that have answers."
+            "The validator sets aside copies that are too distorted to count. Here a person judged "
+            "a sample of copies without seeing its verdict. The sample was drawn by verdict and "
+            "number of steps, and the percentages are weighted back to all copies."
         ),
         Table(by_strength.reset_index(), "Answers by the validator's verdict."),
     ]
     if wrong.any():
-        headings = {"picture": "Picture", "relation": "Relation", "valid": "Valid by the sheet"}
+        headings = {"picture": "Picture", "relation": "Change", "valid": "Valid by the sheet"}
         headings["failed"] = "Counted as a failure"
         rows = pairs.loc[wrong, list(headings)].rename(columns=headings)
         blocks.append(Table(rows, "Where the two differ."))
