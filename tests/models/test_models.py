@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 from torchvision import models
@@ -182,6 +183,19 @@ def test_preprocessing_equals_torchvisions(height, width, resize, crop):
     steps = v2.Compose([v2.Resize(resize), v2.CenterCrop(crop), v2.Normalize([0.4], [0.3])])
     config = PreprocessConfig(resize=resize, crop=crop, mean=0.4, std=0.3)
     torch.testing.assert_close(preprocess(images, config), steps(images / 255), atol=1e-5, rtol=0)
+
+
+@given(st.lists(st.integers(1, 60), min_size=4, max_size=4), st.booleans())
+def test_resizing_equals_pillows_and_passes_gradients(sides, is_cubic):
+    images = torch.tensor(toys.pictures(1, sides[:2]))[:, :1].div(255).requires_grad_()
+    name = "bicubic" if is_cubic else "bilinear"
+    found = preprocess(images, PreprocessConfig(resize=tuple(sides[2:]), interpolation=name))
+    wanted = images[0, 0].detach().numpy()
+    for height in (sides[0], sides[2]):
+        resized = Image.fromarray(wanted).resize((sides[3], height), Image.Resampling[name.upper()])
+        wanted = np.asarray(resized).clip(0, 1)
+    np.testing.assert_allclose(found[0, 0].detach(), wanted, atol=1e-5)
+    assert torch.autograd.grad(found.sum(), images)[0].isfinite().all()
 
 
 @pytest.mark.parametrize("side", [28, 29])

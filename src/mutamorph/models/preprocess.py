@@ -1,7 +1,10 @@
 """From pixels to what a model takes. Sources and follow-ups go through the same arithmetic."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from math import ceil
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -34,7 +37,7 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
         values = _resize(values, config, white)
     if config.crop:
         values = _centre_crop(values, config.crop, config.halve)
-    values = values.clamp(0, white).div_(white) if config.resize else values / white
+    values = values.contiguous().clamp(0, white).div_(white) if config.resize else values / white
     values = values.expand(-1, config.channels or -1, -1, -1)
     if config.mean:
         values = values - _per_channel(config.mean, values, "mean")
@@ -66,12 +69,37 @@ def _resize(values: Tensor, config: PreprocessConfig, white: int) -> Tensor:
         return values
     if config.interpolation == "nearest":
         return functional.interpolate(values, size, mode="nearest-exact")
-    if config.interpolation == "bicubic":
-        # Pillow changes the width first, and clips what overshoots before it changes the height.
-        values = functional.interpolate(values, (sides[0], size[1]), mode="bicubic", antialias=True)
-        values = values.clamp_(0, white)
-    return functional.interpolate(
-        values, size, mode=config.interpolation or "bilinear", antialias=True
+    # Pillow changes the width first, and clips what overshoots before it changes the height.
+    is_cubic = config.interpolation == "bicubic"
+    columns = _resampled(values.reshape(-1, sides[1]).T, size[1], is_cubic)
+    rows = (columns.clamp_(0, white) if is_cubic else columns).view(-1, sides[0]).T
+    resized = _resampled(rows, size[0], is_cubic).view(size[0], size[1], *values.shape[:2])
+    return resized.permute(2, 3, 0, 1)
+
+
+def _resampled(lines: Tensor, count: int, is_cubic: bool) -> Tensor:
+    """Weighted sums of whole lines are several times faster than torch's antialiased kernel."""
+    sources, weights = _taps(len(lines), count, is_cubic, lines.device)
+    return functional.embedding_bag(
+        sources, lines.contiguous(), mode="sum", per_sample_weights=weights
+    )
+
+
+@lru_cache(maxsize=64)
+@torch.inference_mode(False)
+def _taps(length: int, count: int, is_cubic: bool, device: torch.device) -> tuple[Tensor, Tensor]:
+    """For each new line, the old ones within reach of Pillow's filter, and their weights."""
+    stretch = max(1, length / count)
+    centres, reach = (np.arange(count)[:, None] + 0.5) * length / count, (1 + is_cubic) * stretch
+    sources = np.floor(centres - reach + 0.5).astype(int) + np.arange(ceil(2 * reach))
+    x = np.abs(sources + 0.5 - centres) / stretch
+    cubic = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - x / 2) * x - 4) * x + 2)
+    weights = cubic if is_cubic else 1 - x
+    weights *= (x < 1 + is_cubic) & (sources >= 0) & (sources < length)
+    weights /= weights.sum(1, keepdims=True)
+    return (
+        torch.from_numpy(sources.clip(0, length - 1)).to(device),
+        torch.from_numpy(weights).to(device, torch.float32),
     )
 
 

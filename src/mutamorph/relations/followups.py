@@ -54,13 +54,14 @@ class Followups:
         seeds = self._source_seeds(sources)
 
         def children(rows: np.ndarray, nodes: np.ndarray, batch: Batch) -> Stream:
-            for relation, transform in enumerate(self._transforms):
-                child = self.tree.children[nodes, relation]
-                chosen = np.flatnonzero((child != NO_CHILD) & needed[rows, child])
-                if len(chosen):
-                    parents = batch if len(chosen) == len(rows) else take(batch, chosen)
-                    own_seeds = seeds[rows[chosen]] ^ self._relation_seeds[relation]
-                    yield np.stack([rows[chosen], child[chosen]], 1), transform(parents, own_seeds)
+            below = self.tree.children[nodes].T
+            is_needed = (below != NO_CHILD) & needed[rows, below]
+            for relation in np.flatnonzero(is_needed.any(1)).tolist():
+                chosen = np.flatnonzero(is_needed[relation])
+                parents = batch if len(chosen) == len(rows) else take(batch, chosen)
+                own_seeds = seeds[rows[chosen]] ^ self._relation_seeds[relation]
+                cells = np.stack([rows[chosen], below[relation, chosen]], 1)
+                yield cells, self._transforms[relation](parents, own_seeds)
 
         def descend(cells: np.ndarray, batch: Batch) -> Stream:
             rows, nodes = cells.T
