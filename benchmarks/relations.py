@@ -88,7 +88,7 @@ def main() -> None:
     with torch.inference_mode():
         one_pass = _milliseconds(lambda _: network(inputs), 1, rounds) / len(inputs)
     print(f"ResNet-18: {one_pass:.1f} ms an image, of which 2% is {SMALL_SHARE * one_pass:.2f}\n")
-    plain = [builtin(name) for name in KINDS if name not in ("identity", "corruption")]
+    plain = [builtin(name) for name in KINDS if name not in ("identity", "corruption", "column")]
     groups = {f"`{one.name}`": [one] for one in plain if one.modality == "image"}
     for level in RelationsConfig(use=["everyday"]).use or []:
         groups.setdefault(f"`{level.family}`, the ladder", []).append(level)

@@ -5,6 +5,7 @@ dependencies:
   - contourpy>=1.2.1
   - cycler>=0.12
   - deap>=1.4.1
+  - faker>=30
   - jinja2>=3.1
   - joblib>=1.4
   - matplotlib-base>=3.8.4

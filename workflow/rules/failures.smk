@@ -99,7 +99,7 @@ rule judge:
         calibration=of(SUBJECTS.calibration),
         data=of(SUBJECTS.downloads),
     output:
-        expand("results/{{subject}}/{table}.parquet", table=FAILURE_TABLES),
+        expand("results/{{subject}}/{table}.parquet", table=[*FAILURE_TABLES, "groups"]),
     log:
         "logs/{subject}/judge.log",
     conda:

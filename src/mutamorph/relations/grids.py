@@ -9,7 +9,8 @@ import numpy as np
 from mutamorph.core.tasks.base import Task
 
 Values = dict[str, np.ndarray]
-"""`prediction`, and where there are any, its `confidence` and the validator's `score`."""
+"""`prediction`, and where there are any, its `confidence`, the validator's `score` and the
+`watched` outputs of `RelationsConfig.watched`."""
 CONFIDENCE_STEPS = 255
 """A confidence is kept in one byte."""
 

@@ -27,9 +27,17 @@ def find_repeats(followups: Followups, sources: np.ndarray) -> Iterator[Repeats]
 
 
 def predict(
-    followups: Followups, model: Predictor, manifest: Iterable[Repeats], passes: int | None = None
+    followups: Followups,
+    model: Predictor,
+    manifest: Iterable[Repeats],
+    passes: int | None = None,
+    classes: list[str] | None = None,
 ) -> Iterator[Values]:
-    """For each block, the model's answers to its distinct follow-ups. `passes` sizes the bar."""
+    """For each block, the model's answers to its distinct follow-ups. `passes` sizes the bar.
+
+    `classes` are the model's, if the follow-ups' data set is labelled for another.
+    """
+    names, watched = classes or followups.dataset.classes, followups.relations.watched
 
     def answers(stream: Stream) -> Results:
         for ids, scores in model.run(stream, followups.describe):
@@ -41,6 +49,9 @@ def predict(
                 found["confidence"] = (
                     sure.mul(CONFIDENCE_STEPS).round_().nan_to_num_(CONFIDENCE_STEPS).byte()
                 )
+            if watched:
+                outputs = [model.task.output_index(one, names, scores.shape[1]) for one in watched]
+                found["watched"] = model.task.watched(scores, outputs)
             yield ids, found
 
     return _measure(followups, answers, manifest, "predict", passes)

@@ -41,6 +41,7 @@ def train_augmented(
 
 def offline_examples(subject: Subject, relations: RelationsConfig) -> Examples:
     """Each labelled input followed by its follow-ups."""
+    relations.refuse_directions("Training on follow-ups")
     data, model = subject.dataset("train"), subject.model
     if data.labels is None or not (is_labelled := subject.task.is_labelled(data.labels)).any():
         raise MutamorphError("data.train has no labels, and training needs them. Add them.")

@@ -111,6 +111,7 @@ def spend(
     budget: BudgetConfig,
     tolerance: float | None = None,
 ) -> ResultTable:
+    relations.refuse_directions("Budget mode")
     data, task = subject.inputs("test"), subject.task
     followups = Followups(data, relations, subject.seed)
     finds = search(

@@ -62,6 +62,7 @@ def compare(
         sampled = relations.model_copy(update={"composites": composites})
         sources = np.sort(random.permutation(len(data))[: config.sources or None])
         followups = Followups(data, sampled, subject.seed)
+        sampled.refuse_directions("The comparison of trained models")
         criteria = Criteria(task, sampled, subject.classes)
         for name, model in models.items():
             counts, by_source = _count(model, clean[name], followups, sources, validity, criteria)
