@@ -82,9 +82,8 @@ def test_text_pairs_mark_the_words_that_changed(tmp_path):
     pd.DataFrame({"text": texts}).to_csv(tmp_path / "texts.csv", index=False)
     (tmp_path / "net.py").write_text(NETWORKS)
     data = {"format": "text", "test": str(tmp_path / "texts.csv")}
-    study = Study(
-        tmp_path / "toy", {"data": data, "model": {"source": f"{tmp_path}/net.py:Vowels"}}
-    )
+    subject = {"data": data, "model": {"source": f"{tmp_path}/net.py:Vowels"}}
+    study = Study(tmp_path / "toy", subject | {"relations": {"use": ["character_replace"]}})
     for (change,) in study.table("work/gallery").query("failed")["changes"]:
         assert change["before"] != change["after"] and len(change["before"]) <= 300
     page, _ = study.report()
@@ -110,6 +109,7 @@ def test_table_pairs_list_only_the_columns_that_changed(tmp_path):
             "categories": {"colour": ["blue", "red"]},
         },
         "model": {"source": f"{__file__}:linear"},
+        "relations": {"use": ["discrete_replace", "continuous_modify"]},
     }
     study = Study(tmp_path / "toy", subject)
     cards = study.table("work/gallery").query("failed and relation == 'discrete_replace'")

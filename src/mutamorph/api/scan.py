@@ -50,6 +50,12 @@ class Scan(Result):
         return self._found.failures.frame
 
     @property
+    def groups(self) -> pd.DataFrame:
+        """For each `column` relation, a row for each value or range that its sources had there."""
+        assert self._found.groups_table
+        return self._found.groups_table.frame
+
+    @property
     def limits(self) -> pd.DataFrame:
         """One row for each ladder: the level up to which at most 10% of its follow-ups fail."""
         return self.limits_at(USUAL_LIMIT)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mutamorph.core.class_names import MISSING
 from mutamorph.core.dataset import Column, Dataset, Profile, positions
-from mutamorph.core.errors import MutamorphError, some
+from mutamorph.core.errors import MutamorphError, some, suggest
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.formats import categories
 
@@ -68,6 +68,15 @@ class Frames:
             key = column.name if column.key is None else column.key
             cells[key] = pd.Series(values, dtype=values.dtype, copy=False)
         return pd.DataFrame(cells, copy=False)
+
+
+def column_index(columns: Sequence[Column], name: str) -> int:
+    """The same spelling wins over one in another case."""
+    names = [column.name for column in columns]
+    alike = (index for index, own in enumerate(names) if own.casefold() == name.casefold())
+    if (index := names.index(name) if name in names else next(alike, None)) is None:
+        raise MutamorphError(f"relations: the rows have no column '{name}'. {suggest(name, names)}")
+    return index
 
 
 def unseen_code(value: str) -> int:

@@ -56,7 +56,10 @@ class Images(Modality):
 
 class Texts(Modality):
     name = "text"
-    default_relations = ("character_shuffle", "character_replace", "character_repeat")
+    default_relations = (
+        *("keyboard_typo", "swapped_letters", "case", "punctuation", "spacing", "unicode_forms"),
+        *("contractions", "other_names", "other_places", "other_numbers", "appended_phrase"),
+    )
 
     def digest(self, batch: np.ndarray) -> Tensor:
         import torch
@@ -74,7 +77,7 @@ class Texts(Modality):
 
 class Rows(Modality):
     name = "table"
-    default_relations = ("discrete_replace", "continuous_modify")
+    default_relations = ("measurement_noise", "rounding")
 
     def display(self, dataset: Dataset, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
         differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
@@ -103,5 +106,5 @@ def _read(file: ImageFile, side: int | None, dataset: Dataset) -> np.ndarray:
 
 def _cell(column: Column, value: float) -> str:
     if column.categories is None:
-        return "missing" if np.isnan(value) else f"{value:.6g}"
+        return "missing" if np.isnan(value) else f"{value:.8g}"
     return clip(column.categories[int(value)], _MOST_NAME) if value >= 0 else "unknown"

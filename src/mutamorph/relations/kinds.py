@@ -2,9 +2,18 @@
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    PositiveFloat,
+    PositiveInt,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+    model_validator,
+)
 
-from mutamorph.core.expectation import Expectation
+from mutamorph.core.expectation import Direction, Expectation
 from mutamorph.core.settings import NAME_PATTERN, CodeRef, Settings, Share, one_of
 from mutamorph.relations.presets import ALEXNET_ERRORS
 
@@ -41,6 +50,10 @@ class Relation(Settings):
     @property
     def level(self) -> int:
         return int(self.name.partition("@")[2] or 1)
+
+    @property
+    def direction(self) -> Direction | None:
+        return self.expect.direction if self.expect else None
 
     @property
     def in_ladder(self) -> bool:
@@ -186,6 +199,48 @@ class TableRule(Relation):
     """The share of the columns that changes."""
 
 
+class Measurement(Relation):
+    modality = "table"
+    optional: bool = True
+    size: PositiveFloat = 0.005
+    """The largest change, or for `rounding` the largest step, as a share of a column's spread."""
+    only: list[str] | None = None
+    """The columns that it changes. Default: those that hold fractions."""
+
+
+class ColumnChange(Relation):
+    modality = "table"
+    column: str
+    """The one that changes. Without `times`, `add` or `set`, it takes another of its values."""
+    times: float | None = None
+    """Multiplies it."""
+    add: float | None = None
+    """Is added to it, after `times`."""
+    set: StrictBool | StrictInt | float | str | None = None
+    """Replaces it."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if self.set is not None and (self.times, self.add) != (None, None):
+            raise ValueError("`set` replaces the value. Remove it, or `times` and `add`")
+        return self
+
+
+class TextEdit(Relation):
+    modality = "text"
+    optional: bool = True
+
+
+class Slip(TextEdit):
+    words: PositiveInt = 1
+    """How many words of five letters or more get one slip each."""
+
+
+class Phrase(TextEdit):
+    phrase: str | None = Field(default=None, min_length=1)
+    """Follows each text. Default: `(Sent from my phone)`, after English texts only."""
+
+
 class Custom(Relation):
     modality = None
     function: CodeRef
@@ -236,6 +291,20 @@ KINDS = {
     "pixelate": Kind(Pixelate, "mutamorph.relations.optics:pixelate"),
     "corruption": Kind(Corruption, "mutamorph.relations.corruptions:corruption"),
     "identity": Kind(Plain, "mutamorph.relations.pixels:identity"),
+    "keyboard_typo": Kind(Slip, "mutamorph.relations.spelling:keyboard_typo"),
+    "swapped_letters": Kind(Slip, "mutamorph.relations.spelling:swapped_letters"),
+    "case": Kind(TextEdit, "mutamorph.relations.spelling:case"),
+    "punctuation": Kind(TextEdit, "mutamorph.relations.spelling:punctuation"),
+    "spacing": Kind(TextEdit, "mutamorph.relations.spelling:spacing"),
+    "unicode_forms": Kind(TextEdit, "mutamorph.relations.spelling:unicode_forms"),
+    "contractions": Kind(TextEdit, "mutamorph.relations.wording:contractions"),
+    "other_names": Kind(TextEdit, "mutamorph.relations.wording:other_names"),
+    "other_places": Kind(TextEdit, "mutamorph.relations.wording:other_places"),
+    "other_numbers": Kind(TextEdit, "mutamorph.relations.wording:other_numbers"),
+    "appended_phrase": Kind(Phrase, "mutamorph.relations.wording:appended_phrase"),
+    "measurement_noise": Kind(Measurement, "mutamorph.relations.table:measurement_noise"),
+    "rounding": Kind(Measurement, "mutamorph.relations.table:rounding"),
+    "column": Kind(ColumnChange, "mutamorph.relations.table:change_column"),
     "character_shuffle": Kind(TextRule, "mutamorph.relations.text:character_shuffle"),
     "character_replace": Kind(TextRule, "mutamorph.relations.text:character_replace"),
     "character_repeat": Kind(TextRule, "mutamorph.relations.text:character_repeat"),

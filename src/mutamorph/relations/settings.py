@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.core.expectation import Expectation, Watched
 from mutamorph.core.settings import Settings
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.relations.kinds import KINDS, Corruption, Custom, Relation, builtin, family_of
@@ -91,7 +92,8 @@ class RelationsConfig(Settings):
     use: Annotated[list[AnyRelation], AfterValidator(_joined)] | None = None
     """Presets (`everyday`, `imagenet_c`), names, or mappings with `name` and parameters.
     A list as a parameter makes a ladder of
-    levels. Default: the study's seven for images, and every rule for text or tables."""
+    levels. Default: the study's seven for images, and for text and tables the changes that
+    keep the right answer."""
     strength: PositiveInt = 1
     """Test every ordering of 1 to this many distinct relations. Levels of one ladder never
     compose."""
@@ -121,9 +123,27 @@ class RelationsConfig(Settings):
         return self.model_copy(update={"strength": 1, "composites": None})
 
     def without_expectations(self) -> Self:
-        """What decides the follow-ups themselves."""
-        use = [relation.model_copy(update={"expect": None}) for relation in self.use or []]
+        """What decides the follow-ups themselves, and what is measured of them."""
+        use = [
+            one.model_copy(
+                update={"expect": one.direction and Expectation(not_lower=one.direction.watched)}
+            )
+            for one in self.use or []
+        ]
         return self.model_copy(update={"use": use})
+
+    def refuse_directions(self, step: str) -> None:
+        for relation in (one for one in self.use or [] if one.direction):
+            raise MutamorphError(
+                f"{step} needs each follow-up's right answer, but '{relation.name}' expects only "
+                "a direction. Test that relation in a subject of its own."
+            )
+
+    @property
+    def watched(self) -> list[Watched]:
+        """The classes or outputs that directions name."""
+        named = (one.direction.watched for one in self.use or [] if one.direction)
+        return list({repr(name): name for name in named}.values())
 
     @property
     def names(self) -> list[str]:

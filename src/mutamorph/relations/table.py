@@ -1,13 +1,66 @@
-"""PRIMA's rules for table rows. Each changes a share of the columns that it applies to."""
+"""Relations for table rows: of measurement, of one named column, and PRIMA's two rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from mutamorph.core.dataset import Column
+from mutamorph.core.errors import MutamorphError, suggest
+from mutamorph.data.formats import categories
+from mutamorph.data.frames import column_index
 from mutamorph.relations.draws import uniform
+
+Names = Sequence[str] | None
+
+
+def measurement_noise(
+    rows: Tensor, seeds: np.ndarray, columns: Sequence[Column], *, size: float, only: Names
+) -> Tensor:
+    def noisy(old: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        return old + (2 * uniform(seeds, 0, len(reach)) - 1) * reach
+
+    return _measured_again(rows, columns, size, only, noisy)
+
+
+def rounding(rows: Tensor, columns: Sequence[Column], *, size: float, only: Names) -> Tensor:
+    def rounded(old: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        digits = -np.floor(np.log10(reach))
+        # As `np.round` does it, so that a number with fewer digits stays exactly as it is.
+        up, down = 10 ** digits.clip(min=0), 10 ** (-digits).clip(min=0)
+        new = np.rint(old * up / down) * down / up
+        # A float32 with few digits has many as a float64.
+        return np.where(new.astype(np.float32) == old, old, new)
+
+    return _measured_again(rows, columns, size, only, rounded)
+
+
+def change_column(
+    rows: Tensor,
+    seeds: np.ndarray,
+    columns: Sequence[Column],
+    *,
+    column: str,
+    times: float | None,
+    add: float | None,
+    set: bool | float | str | None,
+) -> Tensor:
+    values, index = rows.cpu().numpy().copy(), column_index(columns, column)
+    own, old = columns[index], values[:, index]
+    if set is not None:
+        old[:] = _code(own, set)
+    elif (times, add) == (None, None):
+        if len(examples := np.array(own.profile.examples, float)) > 1:
+            places = np.searchsorted(examples, old).clip(max=len(examples) - 1)
+            is_among = examples[places] == old
+            drawn = (uniform(seeds, 0, 1)[:, 0] * (len(examples) - is_among)).astype(int)
+            old[:] = examples[drawn + (is_among & (drawn >= places))]
+    else:
+        new = _numbers(own, old) * (1 if times is None else times) + (add or 0)
+        old[:] = np.rint(new) + 0 if own.profile.is_integer else new
+    return torch.from_numpy(values).to(rows.device)
 
 
 def discrete_replace(
@@ -34,6 +87,56 @@ def continuous_modify(
     bounds = np.fmin(low[which], old), np.fmax(high[which], old)
     values[at] = np.clip(old + 0.1 * std[which] * normal, *bounds)
     return torch.from_numpy(values).to(rows.device)
+
+
+def _measured_again(
+    rows: Tensor,
+    columns: Sequence[Column],
+    size: float,
+    only: Names,
+    measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Tensor:
+    """Zero, and a value that many rows share, are facts and no measurements, so they stay."""
+    values = rows.cpu().numpy().copy()
+    chosen = [index for index, column in enumerate(columns) if column.profile.is_measured]
+    if only is not None:
+        chosen = [column_index(columns, name) for name in only]
+        for index in chosen:
+            _numbers(columns[index], values)
+    chosen = [index for index in chosen if columns[index].profile.spread > 0]
+    own, old = [columns[index] for index in chosen], values[:, chosen]
+    new = measure(old, size * np.array([column.profile.spread for column in own]))
+    low, high = np.array([(column.low, column.high) for column in own]).reshape(-1, 2).T
+    new = new.clip(np.fmin(low, old), np.fmax(high, old))
+    stays = (old == 0) | np.isnan(old)
+    for place, column in enumerate(own):
+        if column.profile.is_integer:
+            new[:, place] = np.rint(new[:, place])
+        if len(common := np.array(column.profile.common)):
+            nearest = np.searchsorted(common, old[:, place]).clip(max=len(common) - 1)
+            stays[:, place] |= common[nearest] == old[:, place]
+    values[:, chosen] = np.where(stays | (new * old <= 0), old, new)
+    return torch.from_numpy(values).to(rows.device)
+
+
+def _numbers(column: Column, values: np.ndarray) -> np.ndarray:
+    if column.categories is not None:
+        raise MutamorphError(
+            f"relations: '{column.name}' holds categories, and so can only be `set` or take "
+            "another value."
+        )
+    return values
+
+
+def _code(column: Column, value: bool | float | str) -> float:
+    if column.categories is None:
+        if isinstance(value, str):
+            raise MutamorphError(f"relations: '{column.name}' holds numbers. Set it to one.")
+        return float(value)
+    if (code := categories.codes(pd.Series([str(value)]), column.categories)[0]) < 0:
+        remedy = suggest(str(value), column.categories)
+        raise MutamorphError(f"relations: '{value}' is no value of '{column.name}'. {remedy}")
+    return float(code)
 
 
 def _chosen(seeds: np.ndarray, eligible: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

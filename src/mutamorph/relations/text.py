@@ -33,14 +33,20 @@ def character_repeat(texts: np.ndarray, seeds: np.ndarray, *, share: float) -> n
 def _edit_each(
     texts: np.ndarray, seeds: np.ndarray, share: float, edit: Edit, fewest: int = 1
 ) -> np.ndarray:
-    edited = []
-    for text, seed in zip(texts, seeds.tolist(), strict=True):
+    def edited(text: str, random: Random) -> str:
         characters = list(text)
         eligible = [place for place, character in enumerate(text) if not character.isspace()]
         if len(eligible) >= fewest:
-            random = Random(seed)
             places = random.sample(eligible, max(fewest, round(share * len(eligible))))
             for place, new in zip(places, edit([text[at] for at in places], random), strict=True):
                 characters[place] = new
-        edited.append("".join(characters))
-    return objects(edited)
+        return "".join(characters)
+
+    return each_text(texts, seeds, edited)
+
+
+def each_text(
+    texts: np.ndarray, seeds: np.ndarray, edit: Callable[[str, Random], str]
+) -> np.ndarray:
+    pairs = zip(texts, seeds.tolist(), strict=True)
+    return objects([edit(text, Random(seed)) for text, seed in pairs])

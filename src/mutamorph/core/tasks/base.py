@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from mutamorph.core.class_names import output_indices
-from mutamorph.core.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     from torch import Tensor
 
-    from mutamorph.core.expectation import Expectation
+    from mutamorph.core.expectation import Expectation, Watched
 
 NO_CLASS = -1
 TYPE_BITS = 45
@@ -64,7 +64,24 @@ class Task(ABC):
         """The probability of the prediction, if the task has one."""
         return None
 
+    def watched(self, scores: Tensor, outputs: list[int]) -> Tensor:
+        """What directions are judged on: these classes' probabilities, or these values."""
+        return self.probabilities(scores.double())[:, outputs].to(scores.dtype)
+
     # Judging
+
+    def output_index(self, name: Watched, classes: Sequence[str] | None, outputs: int) -> int:
+        """The output that a direction names."""
+        assert classes is not None
+        # YAML reads the classes `yes` and `no` as booleans.
+        meant = {"True": ("true", "yes", "1"), "False": ("false", "no", "0")}.get(str(name), ())
+        spelt = next((own for own in classes if own.casefold() in meant), str(name))
+        try:
+            return int(output_indices([spelt], classes)[0])
+        except MutamorphError:
+            raise MutamorphError(
+                f"expect: '{name}' is not one class of the model. {suggest(spelt, classes)}"
+            ) from None
 
     def fitted(
         self, predictions: Callable[[], np.ndarray], tolerance: float | None, bucket: float | None
@@ -147,7 +164,7 @@ def swapped_order(expect: Expectation, classes: Sequence[str] | None) -> np.ndar
     """For each class, the one that it should become."""
     assert classes is not None
     if not expect.swap:
-        raise MutamorphError("a model with classes can only expect `swap`")
+        raise MutamorphError("a model with classes can only expect `swap` or a direction")
     order = np.arange(len(classes))
     pairs = output_indices([str(name) for pair in expect.swap for name in pair], classes)
     order[pairs] = pairs.reshape(-1, 2)[:, ::-1].ravel()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 _LUCK = 0.01
+_ROUNDING = 5e-7
 
 
 class Classification(Task):
@@ -51,6 +52,12 @@ class Classification(Task):
 
     def confidence(self, scores: Tensor) -> Tensor:
         return (scores - scores.amax(-1, keepdim=True)).exp_().sum(-1).reciprocal_()
+
+    def watched(self, scores: Tensor, outputs: list[int]) -> Tensor:
+        exact = scores.double()
+        total = exact.logsumexp(-1, keepdim=True)
+        # A model's own probabilities stay as they are, although they add up to 1 only nearly.
+        return (exact[:, outputs] - total * (total.abs() > _ROUNDING)).exp().to(scores.dtype)
 
     def expected(
         self, predictions: np.ndarray, expect: Expectation, classes: Sequence[str] | None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from torch import Tensor
 
-    from mutamorph.core.expectation import Expectation
+    from mutamorph.core.expectation import Expectation, Watched
 
 
 _RANGES = 5
@@ -55,11 +55,20 @@ class Regression(Task):
         usual = [_usual_tolerance(output) for output in predictions().astype(np.float64).T]
         return replace(self, tolerance=usual if tolerance is None else 0.0, bucket=bucket or usual)
 
+    def output_index(self, name: Watched, classes: Sequence[str] | None, outputs: int) -> int:
+        if type(name) is int and 0 <= name < outputs:
+            return name
+        if outputs == 1 and (name is True or isinstance(name, str)):
+            return 0
+        raise MutamorphError(
+            f"expect: '{name}' is no output. Write its position, from 0 to {outputs - 1}."
+        )
+
     def expected(
         self, predictions: np.ndarray, expect: Expectation, classes: Sequence[str] | None
     ) -> np.ndarray:
         if expect.swap:
-            raise MutamorphError("a regressor can only expect `scale` or `offset`")
+            raise MutamorphError("a regressor can only expect `scale`, `offset` or a direction")
         if {np.size(expect.scale), np.size(expect.offset)} - {1, predictions.shape[-1]}:
             raise MutamorphError(
                 f"expect one number, or one for each of the model's {predictions.shape[-1]} outputs"

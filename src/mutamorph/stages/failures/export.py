@@ -28,7 +28,7 @@ def only(config: RelationsConfig, wanted: str) -> RelationsConfig:
             codes = ", ".join(f"{code} {name}" for code, name in enumerate(STUDY_RELATIONS))
             raise MutamorphError(f"'{wanted}' is no relation's code. The digits are {codes}.")
         steps = [STUDY_RELATIONS[int(digit)] for digit in wanted]
-    known = {name: builtin(name) for name in KINDS if builtin(name).modality == "image"}
+    known = {name: builtin(name) for name in KINDS if KINDS[name].parameters.modality == "image"}
     known |= {relation.name: relation for relation in config.use or []}
     for step in steps:
         if step not in known:

@@ -14,6 +14,7 @@ from mutamorph.data.classes import with_output_labels
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.failures.groups import Groups
 from mutamorph.stages.failures.result import Failures
 from mutamorph.stages.failures.tally import Tally
 from mutamorph.tables import ResultTable, growing_table
@@ -38,9 +39,12 @@ def judge(
     criteria = Criteria(task, relations, classes, threshold)
     labels = data.labels if classes is None else with_output_labels(data, classes).labels
     tally, answers, passes = Tally(criteria, data.names, labels), [], 0
+    groups = Groups(criteria, data)
     with growing_table(spill) as (append, failures):
         for block in measured.blocks:
-            append(tally.add(*criteria.outcomes([block])))
+            (outcomes,) = criteria.outcomes([block])
+            append(tally.add(outcomes))
+            groups.add(outcomes)
             answers.append(block.source_predictions())
             passes += len(block.values["prediction"])
     predictions = np.concatenate(answers)
@@ -67,7 +71,8 @@ def judge(
         "prediction": column,
         **tally.sources(),
     }
-    return Failures(ResultTable(pa.table(sources), notes), tally.relations(), failures())
+    tables = ResultTable(pa.table(sources), notes), tally.relations(), failures()
+    return Failures(*tables, groups_table=groups.table())
 
 
 def _warnings(notes: dict[str, Any], data: Dataset, tally: Tally) -> list[str]:
@@ -85,6 +90,11 @@ def _warnings(notes: dict[str, Any], data: Dataset, tally: Tally) -> list[str]:
     changed, tested = (tally.by_node[count][1:] for count in ("changed", "tested"))
     if len(idle := names[(changed == 0) & ~tally.is_optional[1:]]):
         found.append(f"No input was changed by {some(idle)}, so nothing was tested there.")
+    elif not changed.any():
+        found.append(
+            "No relation applies to these inputs, so nothing was tested. Name relations that do, "
+            "such as a table's `column`."
+        )
     if len(rejected := names[tested < changed / 2]):
         found.append(
             f"The validator rejected most follow-ups of {some(rejected)}, so few failures there "

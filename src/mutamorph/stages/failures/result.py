@@ -29,6 +29,8 @@ class Failures:
     failures: ResultTable
     gallery: ResultTable | None = None
     limits: ResultTable | None = None
+    groups_table: ResultTable | None = None
+    """For each relation that changes one column, its failures by the source's value there."""
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -88,6 +90,8 @@ class Failures:
     def save(self, folder: Path) -> None:
         for name in TABLES:
             getattr(self, name).save(folder / f"{name}.parquet")
+        if self.groups_table:
+            self.groups_table.save(folder / "groups.parquet")
 
 
 def gaps(relations: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -98,16 +102,19 @@ def gaps(relations: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def optional_nodes(criteria: Criteria) -> np.ndarray:
-    """For each node, whether all of its steps are optional."""
+    """For each node, whether all of its steps are optional, or together they expect nothing."""
     use, tree = criteria.relations.use or [], criteria.tree
-    return np.array([all(use[step].optional for step in path) for path in tree.paths[: tree.size]])
+    optional = [all(use[step].optional for step in path) for path in tree.paths[: tree.size]]
+    return np.array(optional) | criteria.expects_nothing
 
 
 def load(folder: Path) -> Failures:
     sources, relations, failures = (ResultTable.load(folder / f"{t}.parquet") for t in TABLES)
     gallery = ResultTable.load_if_any(folder / "work" / "gallery.parquet")
     limits = ResultTable.load_if_any(folder / "limits.parquet")
-    return Failures(_with_counts(sources), _with_counts(relations), failures, gallery, limits)
+    groups = ResultTable.load_if_any(folder / "groups.parquet")
+    counted = _with_counts(sources), _with_counts(relations)
+    return Failures(*counted, failures, gallery, limits, groups)
 
 
 def _with_counts(table: ResultTable) -> ResultTable:

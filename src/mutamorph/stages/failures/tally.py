@@ -70,6 +70,7 @@ class Tally:
             **{f"{side}_class": column for side, column in named.items() if column is not None},
             **{f"{s}_confidence": _nullable(values) for s, values in zip(sides, sure, strict=True)},
             "effect": self._effects(outcomes, rows, nodes),
+            **self._outputs(outcomes, rows, nodes),
         }
 
     def sources(self) -> dict[str, Any]:
@@ -79,7 +80,7 @@ class Tally:
     def relations(self) -> ResultTable:
         types, size = distinct(np.concatenate(self._types)), self.tree.size
         singles = [self._singles.get(node) for node in range(size)]
-        is_scored = self._labelled and self.task.has_classes
+        is_scored = self.criteria.keeps_label & bool(self._labelled and self.task.has_classes)
         columns = {
             "relation": self._relation_names,
             "strength": self.tree.depths[:size],
@@ -89,7 +90,7 @@ class Tally:
             **self.by_node,
             "failure_rate": self.by_node["failures"] / len(self.source_names),
             "fault_types": np.bincount(types % 2**_NODE_BITS, minlength=size),
-            "accuracy": self._right / self._labelled if is_scored else pa.nulls(size, pa.float64()),
+            "accuracy": pa.array(self._right / max(1, self._labelled), mask=~is_scored),
         }
         notes: dict[str, Any] = {"fault_types": len(distinct(types >> _NODE_BITS))}
         rows, config = pa.table(columns).slice(1), self.criteria.relations
@@ -111,7 +112,18 @@ class Tally:
         before, after = (self.task.errors(found[rows, at], truth[rows, at]) for at in (0, nodes))
         # Two outputs of a regressor can both be near the label, and still too far apart.
         effects = np.where(is_wrong[rows, 0] & is_wrong[rows, nodes], 2, after < before)
-        return pa.array(EFFECTS).take(pa.array(effects, mask=~known[rows]))
+        is_known = known[rows] & self.criteria.keeps_label[nodes]
+        return pa.array(EFFECTS).take(pa.array(effects, mask=~is_known))
+
+    def _outputs(self, outcomes: Outcomes, rows: np.ndarray, nodes: np.ndarray) -> dict[str, Any]:
+        """Under a direction, the probability or value that moved the wrong way."""
+        if outcomes.watched is None:
+            return {}
+        values = np.full((2, len(rows)), np.nan)
+        for node in self.criteria.directions:
+            own, column = nodes == node, self.criteria.watched_column(node)
+            values[:, own] = outcomes.watched[rows[own]][:, [0, node], column].T
+        return {"source_output": _nullable(values[0]), "followup_output": _nullable(values[1])}
 
 
 def _nullable(values: np.ndarray) -> pa.Array:

@@ -87,6 +87,9 @@ class _Rows:
             self.criteria = Criteria(subject.task, sample.relations, subject.classes)
             composites = self.followups.tree.size - 1
             self.sources, self.nodes = draw_followups(len(data), composites, sample.multiple, seed)
+            # A direction does not say what a follow-up's label is.
+            kept = self.criteria.keeps_label[self.nodes]
+            self.sources, self.nodes = self.sources[kept], self.nodes[kept]
 
     def of_block(self, rows: np.ndarray) -> Iterator[pd.DataFrame]:
         own, predicted = self._measure(read_batches(self.data, rows), self.data.names.__getitem__)

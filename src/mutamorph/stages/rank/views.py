@@ -15,7 +15,7 @@ from mutamorph.core.predictor import Batch, Stream
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.batches import device, take
 from mutamorph.models.networks.builtin import RowEncoder
-from mutamorph.relations.settings import RelationsConfig
+from mutamorph.relations.kinds import builtin
 from mutamorph.relations.transforms import Transform, bind
 from mutamorph.stages.rank import image_rules, image_views
 from mutamorph.stages.rank.spec import FeatureSpec
@@ -23,6 +23,10 @@ from mutamorph.stages.rank.spec import FeatureSpec
 _TEXT_DIMENSIONS = 1024
 _MOST_CATEGORIES = 200
 _VARIANTS = 20
+_INPUT_RULES = {
+    "text": ("character_shuffle", "character_replace", "character_repeat"),
+    "table": ("discrete_replace", "continuous_modify"),
+}
 
 
 @dataclass
@@ -84,7 +88,7 @@ class RuleView:
             "discrete_replace": any(len(column.categories or ()) > 1 for column in columns),
             "continuous_modify": any(column.std > 0 for column in columns),
         }
-        relations = RelationsConfig().for_modality(self.data.modality).use or []
+        relations = list(map(builtin, _INPUT_RULES[self.data.modality]))
         usable = [relation for relation in relations if applies.get(relation.name, True)]
         return {relation.name: bind(relation, columns) for relation in usable or relations}
 
