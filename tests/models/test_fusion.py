@@ -115,6 +115,10 @@ def test_the_fused_copy_answers_as_the_network_at_any_size(build):
 def test_a_copy_that_differs_is_dropped_and_hooks_keep_running():
     model, faster = both(trained(Aliased))
     assert faster is model
+    sure = trained(lambda: nn.Sequential(Aliased(), nn.Softmax(1)))
+    sure[0].head.bias.data[0] = 20
+    model, faster = both(sure)
+    assert faster is model
     hooked = trained(Block)
     hooked.norm.register_forward_hook(lambda *_: None)
     model, faster = both(hooked)

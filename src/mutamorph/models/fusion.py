@@ -24,7 +24,7 @@ from mutamorph.models import winograd
 from mutamorph.models.kernels import has_onednn
 from mutamorph.models.model import Model
 from mutamorph.models.probing import distance
-from mutamorph.models.torch_private import has_hooks, packed_convolution
+from mutamorph.models.torch_private import is_wrapped, packed_convolution
 
 _FEWEST_WEIGHTS = 2**17
 _ROUNDING = 2e-5
@@ -33,24 +33,25 @@ _RELUS = (functional.relu, torch.relu, torch.relu_)
 
 @torch.no_grad()
 def fused(model: Model, data: Dataset) -> Model:
-    """`model` itself, unless the copy gives its answers to the first of `data` and to a variant.
+    """`model` itself, unless the copy gives its answers to the first of `data` and to noise.
 
     The copy has other layers, gives no gradients, and misses later changes of the weights.
     """
     if not _is_worthwhile(model):
         return model
-    first = model.prepare(next(iter(read_batches(data, np.arange(1))))[1])
-    sample = torch.cat([first, first.flip(2, 3)])
-    exact = replace(model, precision=torch.float32).outputs(sample)
-    own = 0 if model.precision == torch.float32 else distance(model.outputs(sample), exact)
+    _, first = next(iter(read_batches(data, np.arange(1))))
+    noise = torch.randint(256, first.shape, generator=torch.Generator().manual_seed(0))
     # Copying and tracing run the user's code in ways that it was not written for.
     with suppress(Exception):
-        shared = {
-            id(each): each for each in (*model.network.parameters(), *model.network.buffers())
-        }
-        network = nn.Sequential(copy.deepcopy(model.network, shared))
+        sample = model.prepare(torch.cat([first, noise.byte()]))
+        # Scores, since the probabilities of a sure model would hide a difference.
+        exact = replace(model, precision=torch.float32).scores(sample)
+        own = 0 if model.precision == torch.float32 else distance(model.scores(sample), exact)
+        tensors = *model.network.parameters(), *model.network.buffers()
+        network = nn.Sequential(copy.deepcopy(model.network, {id(one): one for one in tensors}))
         faster = replace(model, network=_fuse_parts(network), capabilities=frozenset(["scores"]))
-        if distance(faster.outputs(sample), exact) <= _ROUNDING + 3 * own:
+        found = faster.scores(sample)
+        if found.isfinite().all() and distance(found, exact) <= _ROUNDING + 3 * own:
             return faster
     logging.getLogger("mutamorph").info("The model's layers could not be fused, so none are.")
     return model
@@ -63,7 +64,7 @@ def _is_worthwhile(model: Model) -> bool:
         and model.channels_last
         and model.dtype == torch.float32
         and sum(one.weight.numel() for one in layers if _is_convolution(one)) >= _FEWEST_WEIGHTS
-        and not any(map(has_hooks, layers))
+        and not any(map(is_wrapped, layers))
     )
 
 

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_map
 
 __all__ = [
     "argument_names",
-    "has_hooks",
+    "is_wrapped",
     "is_onednn_type",
     "is_under_vmap",
     "onednn_linear",
@@ -46,10 +46,12 @@ def packed_convolution(
     return lambda x: onednn._convolution_pointwise(x, packed, bias, *geometry, after, [], "")
 
 
-def has_hooks(layer: nn.Module) -> bool:
+def is_wrapped(layer: nn.Module) -> bool:
+    """By a forward hook, or by `torch.compile`."""
     everywhere = nn.modules.module
     return bool(
-        layer._forward_hooks
+        hasattr(layer, "_orig_mod")
+        or layer._forward_hooks
         or layer._forward_pre_hooks
         or everywhere._global_forward_hooks
         or everywhere._global_forward_pre_hooks
