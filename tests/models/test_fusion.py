@@ -146,8 +146,9 @@ def test_scan_finds_what_only_the_lower_precision_gets_wrong():
     network[1].weight.data.zero_()
     network[1].bias.data = torch.tensor([1, 1.001])
     for precision, answer in (("float32", 1), ("bfloat16", 0)):
-        model = {"source": network, "precision": precision}
-        found = mutamorph.scan(model, IMAGES, relations=["hflip"], validity="none")
+        found = mutamorph.scan(
+            network, IMAGES, precision=precision, relations=["hflip"], validity="none"
+        )
         assert set(found.sources["prediction"]) == {answer}
 
 

@@ -98,6 +98,7 @@ def scan(
     task: str | None = None,
     classes: Sequence[str] | None = None,
     preprocess: Any = None,
+    precision: str | None = None,
     relations: Sequence[Any] | None = None,
     strength: int = 1,
     composites: Sequence[str] | None = None,
@@ -117,7 +118,12 @@ def scan(
     an object with `predict_proba` or `predict`, or a function, which gets the same kind of thing.
     `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
     """
-    inputs = one_kind(images, rows, texts)
+    inputs, named = one_kind(images, rows, texts), model
+    if precision is not None:
+        model = {
+            **(model if isinstance(model, Mapping) else {"source": model}),
+            "precision": precision,
+        }
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
     given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(model, {"test": (inputs, labels)}, task=task, seed=seed, **given)
@@ -132,7 +138,7 @@ def scan(
         # A default tolerance needs every source's prediction first, so those blocks are kept.
         measured = measured_by(subject, followups, valid, keep=not subject.task.has_classes)
         found = judge(subject.inputs("test"), measured, chosen, valid.threshold, tolerance)
-    return Scan(found, followups).about(model, images, seed)
+    return Scan(found, followups).about(named, images, seed)
 
 
 def measured_by(
