@@ -9,9 +9,9 @@ from torch.utils._pytree import tree_map
 
 __all__ = [
     "argument_names",
-    "is_wrapped",
     "is_onednn_type",
     "is_under_vmap",
+    "is_wrapped",
     "onednn_linear",
     "packed_convolution",
     "tree_map",
