@@ -16,7 +16,7 @@ BENCHMARKS = {
     "mutation": [["mutation"]],
     "evolve": [["evolve", "mnist"], ["evolve", "fashion"], ["evolve_steering"]],
     "discovery": [["discovery"]],
-    "traces": [["traces"]],
+    "traces": [["traces"], ["traces_monitors"], ["traces_search"]],
     "report": [["report"]],
     "reruns": [["reruns"]],
 }

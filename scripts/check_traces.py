@@ -9,5 +9,4 @@ from mutamorph.stages.traces.settings import SimulationConfig
 
 with job(snakemake) as settings:
     config, folder = SimulationConfig(**settings["simulation"]), Path(snakemake.output.rules).parent
-    runs = load_runs(config, folder / "work" / "runs")
-    check_runs(runs, config.strict, config.multival, spill=folder).save(folder)
+    check_runs(load_runs(config, folder), config.strict, config.multival, spill=folder).save(folder)

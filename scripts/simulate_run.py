@@ -1,14 +1,12 @@
 """Transforms a simulation's inputs and runs the user's simulator on them."""
 
-from mutamorph.runner.job import job
-from mutamorph.stages.traces.settings import Changes, SimulatorConfig
-from mutamorph.stages.traces.simulate import simulate
+from pathlib import Path
 
-with job(snakemake) as settings:
-    simulate(
-        snakemake.output[0],
-        settings["inputs"],
-        SimulatorConfig(**settings["simulator"]),
-        Changes(**settings["changes"]),
-        snakemake.log.printed,
-    )
+from mutamorph.core.files import atomic
+from mutamorph.runner.job import job
+from mutamorph.stages.traces.runs import load_simulator
+from mutamorph.stages.traces.settings import Changes, Setup
+
+with job(snakemake) as settings, atomic(snakemake.output[0]) as folder:
+    simulator = load_simulator(Setup(**settings["given"]))
+    simulator.run(folder, Path(snakemake.log.printed), Changes(**settings["changes"]))

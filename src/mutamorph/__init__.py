@@ -19,6 +19,7 @@ _HOMES = {
     "evolve": "mutamorph.api.evolve",
     "discover": "mutamorph.api.discover",
     "check_traces": "mutamorph.api.check_traces",
+    "falsify": "mutamorph.api.falsify",
     "MutamorphError": "mutamorph.core.errors",
     "MetamorphicTestingHandler": "mutamorph.stages.traces.handler",
     "Visualizer": "mutamorph.stages.traces.handler",

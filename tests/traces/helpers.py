@@ -1,6 +1,6 @@
+from mutamorph.stages.traces.checking import check_rule
 from mutamorph.stages.traces.outcomes import BROKEN
 from mutamorph.stages.traces.rules import parse_rules
-from mutamorph.stages.traces.timing import check_rule
 from mutamorph.stages.traces.trace import Trace, read_ports
 
 

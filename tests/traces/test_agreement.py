@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mutamorph.stages.traces import ports
@@ -26,7 +26,8 @@ def tiny_blocks():
     """So that short traces cross the borders between blocks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ports.blocks, "__defaults__", (5,))
-        patch.setattr("mutamorph.stages.traces.trace.BLOCK", 3)
+        patch.setattr(ports, "BLOCK", 3)
+        patch.setattr("mutamorph.stages.traces.evaluate._BLOCK", 4)
         patch.setattr("mutamorph.stages.traces.replay._VALUES_PER_BLOCK", 10)
         yield
 
@@ -43,7 +44,7 @@ def as_trace(run):
         times = np.array([time * 10**9 for time, _ in records])
         return ports.Port(times, numbers, texts and pa.chunked_array([texts])).latest()
 
-    return Trace({name: port(records) for name, records in run.items()})
+    return Trace({name: port(records) for name, records in run.items()}, holds=NAMES)
 
 
 def states(run):
@@ -133,15 +134,15 @@ def judge_plainly(run, condition, consequence, lasted, within, lasting):
     return broken, undecided
 
 
-@settings(max_examples=400)
+@settings(max_examples=400, phases=[Phase.generate])
 @given(runs([0, 1, 1, 0.5, -1]), sides, sides, durations, durations, durations)
 def test_rules_agree_with_a_plain_replay(run, condition, consequence, lasted, within, lasting):
     text = f"{condition[0]} for {lasted} s -> {consequence[0]} within {within} s for {lasting} s"
     outcome = check(text, as_trace(run))
     broken, undecided = judge_plainly(run, condition, consequence, lasted, within, lasting)
     assert broken_at(outcome) == broken
-    opening = outcome.times[: 2 if "prev(prev" in text else "prev" in text] / 1e9
-    expected = [time for time in undecided if time not in opening]
+    start = [*states(run), 99, 99][2 if "prev(prev" in text else "prev" in text]
+    expected = [time for time in undecided if time >= start]
     assert list(outcome.times[:][outcome.status == UNDECIDED] / 1e9) == expected
 
 

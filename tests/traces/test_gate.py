@@ -39,7 +39,7 @@ def lines_on(name, project):
 def test_a_sound_simulation_passes_and_is_warned_again(checked):
     warning, line = lines_on("sound", checked)
     assert f"Warning: `{IDLE}`: its condition never fired" in warning
-    assert "measured no violation in 4 tested steps; allowed no violation: pass" in line
+    assert "measured no violation in 4 tested steps, margin 2; allowed no violation: pass" in line
 
 
 @pytest.mark.parametrize(

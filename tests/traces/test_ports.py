@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.stages.traces.ports import Records, read_port, write_records
-from mutamorph.stages.traces.tabular import read_table_ports
+from mutamorph.stages.traces.tabular import TimeColumn, read_run_table
 from mutamorph.stages.traces.values import spell_values
 
 
@@ -117,7 +117,7 @@ EXPECTED = {"in:a": [(0, 0.1), (2.5, 2)], "out:b": [(0, "on"), (1, "off")]}
 )
 def test_a_run_in_one_table(tmp_path, content):
     (tmp_path / "run.csv").write_text(content)
-    ports = read_table_ports(tmp_path / "run.csv")
+    ports = read_run_table(tmp_path / "run.csv").ports
     assert {name: records(port) for name, port in ports.items()} == EXPECTED
 
 
@@ -125,7 +125,9 @@ def test_a_run_in_one_table(tmp_path, content):
 def test_a_run_in_parquet(tmp_path, as_time):
     columns = {"T": list(map(as_time, [0, 1, 2.5])), "x": np.float32([0.1, np.nan, 2])}
     pd.DataFrame({**columns, "b": ["on", "off", None]}).to_parquet(tmp_path / "run.parquet")
-    ports = read_table_ports(tmp_path / "run.parquet", "t", {"in:a": "x", "out:b": "b"})
+    ports = read_run_table(tmp_path / "run.parquet", TimeColumn("t"), {"in:a": "x", "out:b": "b"})[
+        0
+    ]
     assert {name: records(port) for name, port in ports.items()} == EXPECTED
 
 
@@ -142,4 +144,4 @@ def test_a_run_in_parquet(tmp_path, as_time):
 def test_bad_tables(tmp_path, content, message):
     (tmp_path / "run.csv").write_text(content)
     with pytest.raises(MutamorphError, match=message):
-        read_table_ports(tmp_path / "run.csv", columns={"out:a": "a"})
+        read_run_table(tmp_path / "run.csv", columns={"out:a": "a"})

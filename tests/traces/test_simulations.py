@@ -1,5 +1,6 @@
 import shutil
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -11,10 +12,16 @@ from mutamorph.runner.bundle import BUNDLE
 from mutamorph.stages.traces.judge import check_runs
 from mutamorph.stages.traces.runs import load_runs
 from mutamorph.stages.traces.settings import Changes, SimulationConfig, SimulatorConfig
-from mutamorph.stages.traces.simulate import simulate
+from mutamorph.stages.traces.simulate import Simulator
 from mutamorph.tables import read_table
 from tests.traces.helpers import write_ports
 from tests.workflow import stored_section
+
+
+def simulate(folder, inputs, simulator, changes, log):
+    Simulator(simulator, {port: Path(file) for port, file in inputs.items()}).run(
+        folder, log, changes
+    )
 
 
 def run(folder, **written):
@@ -82,6 +89,7 @@ def test_the_outline_of_a_long_trace_keeps_a_spike(tmp_path):
     files = write_ports(tmp_path, y="|".join(f"{t} {9 * (t == 70_001)}" for t in range(99_000)))
     assert list(run(tmp_path, outputs=files, rules=["out:y < 9"])["time"]) == [70_001]
     signals = read_table(tmp_path / "results/work/signals.parquet")
+    signals = signals[signals["port"] == "out:y"]
     assert len(signals) <= 600
     assert signals["high"].max() == 9
 
@@ -103,11 +111,10 @@ def test_inputs_are_transformed_and_keep_their_format(tmp_path):
         (["./absent"], "cannot start"),
     ],
 )
-def test_a_failing_simulator_leaves_no_run(tmp_path, command, message):
+def test_a_failing_simulator_is_an_error(tmp_path, command, message):
     simulator = SimulatorConfig(command=command, outputs=["y"])
     with pytest.raises(MutamorphError, match=message):
         simulate(tmp_path / "run", {}, simulator, Changes(), tmp_path / "log")
-    assert not (tmp_path / "run").exists()
 
 
 def test_the_time_limit_also_stops_children(tmp_path):

@@ -20,6 +20,27 @@ rule simulate_run:
         "../../scripts/simulate_run.py"
 
 
+rule falsify:
+    output:
+        run=directory("results/{simulation}/search"),
+        table="results/{simulation}/search.parquet",
+    log:
+        "logs/{simulation}/falsify.log",
+        printed="logs/{simulation}/simulator.search.log",
+    conda:
+        "../../envs/analysis.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(PLANS.traces.search_minutes),
+    params:
+        settings=settings("falsify", PLANS.traces.search_settings),
+    message:
+        "{wildcards.simulation}: searching for a run that breaks a rule"
+    script:
+        "../../scripts/falsify.py"
+
+
 rule check_traces:
     input:
         of(PLANS.traces.runs),

@@ -1,215 +1,165 @@
-"""An expression's value at many steps at once."""
+"""The value and the margin of an expression, at any moments of a trace."""
 
 from collections.abc import Callable
-from functools import cache, reduce
-from typing import Any, NamedTuple
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from mutamorph.stages.traces.expressions import Node
-from mutamorph.stages.traces.ports import blocks
+from mutamorph.stages.traces import columns
+from mutamorph.stages.traces.columns import UNKNOWN, Column, both, equal
+from mutamorph.stages.traces.expressions import EDGES, FUTURE, ON_NUMBERS, PAST, Node, parts_of
+from mutamorph.stages.traces.ports import as_places, blocks, in_force
 from mutamorph.stages.traces.times import to_seconds
 from mutamorph.stages.traces.trace import Trace
-from mutamorph.stages.traces.values import parse_values, spell_values, split_items
 
-FALSE, TRUE, UNKNOWN, FAULT = np.arange(4, dtype=np.int8)
-"""UNKNOWN needs a port that has no record yet. FAULT takes text or a missing item for a number."""
-_SOUND = np.int8(0)
-
-
-class Column(NamedTuple):
-    """Each field has a value for every step, or one for all."""
-
-    numbers: Any
-    flaws: Any = _SOUND
-    """0, UNKNOWN or FAULT."""
-    texts: np.ndarray | None = None
-    """Objects: a string, or None at a number."""
-    stray_text: bool = False
-    """The port never holds a number, and the expression names no text."""
-
-    def is_text(self) -> Any:
-        return np.False_ if self.texts is None else np.not_equal(self.texts, np.array(None))
-
-    def numeric_flaws(self) -> Any:
-        if self.texts is None:
-            return self.flaws
-        return np.where(self.is_text() & (self.flaws == 0), FAULT, self.flaws)
-
-    def truth(self) -> Any:
-        flaws = self.numeric_flaws()
-        holds = np.asarray(self.numbers, bool).view(np.int8)
-        return np.where(flaws, flaws, holds) if flaws.any() else holds
+_ORDERS = ("<", "<=", ">", ">=")
+_FORMULAS = {*_ORDERS, *EDGES, *FUTURE, *PAST, "==", "not", "implies", "isclose", "missing"}
+_BLOCK = 2**16
 
 
-def _round(numbers: Any, digits: Any = 0.0) -> Any:
-    return np.rint(numbers * 10.0**digits) / 10.0**digits
+class Moments:
+    """Ascending times, and what has been evaluated at them."""
+
+    def __init__(self, times: np.ndarray, steps: np.ndarray) -> None:
+        self.times, self.steps = times, steps
+        self.columns: dict[Node, Column] = {}
+        self.margins: dict[Node, Any] = {}
+
+    @cached_property
+    def a_step_before(self) -> "Moments":
+        places = as_places(in_force(self.steps, self.times)) - 1
+        return Moments(
+            np.where(places < 0, self.steps[0] - 1, self.steps[places.clip(0)]), self.steps
+        )
+
+    def earlier(self, duration: int) -> "Moments":
+        return Moments(np.maximum(self.times - duration, self.steps[0] - 1), self.steps)
 
 
-def _isclose(left: Any, right: Any, tolerance: Any = None) -> Any:
-    if tolerance is None:
-        tolerance = 1e-9 * np.maximum(1, np.minimum(np.abs(left), np.abs(right)))
-    return (left == right) | (np.abs(left - right) <= tolerance)
+class Evaluator:
+    """Parts that need a window of time are worked out beforehand, and looked up in `stored`."""
 
+    def __init__(self, trace: Trace, *formulas: Node) -> None:
+        self.trace, self.parts = trace, parts_of(*formulas)
+        self.stored: dict[Node, Callable[[np.ndarray], Any]] = {}
+        self.expects_text = any("text" in formula.operations for formula in formulas)
+        self.edge_length = 0
+        """How long `rose`, `fell` and `changed` hold; 0 for until the next step."""
+        self.starts: dict[Node, int] = {}
+        """Before this time, a part would have to look back beyond the first step."""
 
-_ON_NUMBERS: dict[str, Callable[..., Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "//": np.floor_divide,
-    "%": np.mod,
-    "**": np.power,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "not": np.logical_not,
-    "negative": np.negative,
-    "float": np.positive,
-    "int": np.trunc,
-    "abs": np.abs,
-    "round": _round,
-    "isclose": _isclose,
-    "min": lambda *numbers: reduce(np.minimum, numbers),
-    "max": lambda *numbers: reduce(np.maximum, numbers),
-}
+    def in_blocks(self, times: np.ndarray) -> Any:
+        """Each block's place and moments. Nested looks back keep more, so they get shorter ones."""
+        looks = sum(part.operation in EDGES for part in self.parts)
+        for block in blocks(len(times), 1 + _BLOCK // (1 + looks**2 // 64)):
+            yield block, Moments(times[block], self.trace.steps)
 
+    def margin(self, node: Node, at: Moments) -> Any:
+        """Above 0 where it holds, below where it does not, 0 if unknown and NaN at a fault."""
+        if node in at.margins:
+            return at.margins[node]
+        if node in self.stored and node.operation not in ("mean", "rate"):
+            margin = self.stored[node](at.times)
+        elif (records := self._few_records(node, at)) is not None:
+            spans = np.diff(at.times.searchsorted(records), append=len(at.times))
+            own = self._margin(node, Moments(records, at.steps))
+            margin = np.repeat(np.broadcast_to(own, len(records)), spans)
+        else:
+            margin = self._margin(node, at)
+        at.margins[node] = margin
+        return margin
 
-def truth_at_steps(node: Node, trace: Trace) -> np.ndarray:
-    """FALSE, TRUE, UNKNOWN or FAULT for every step."""
-    truth = np.empty(len(trace.steps), np.int8)
-    expects_text = any(part.operation == "text" for part in node.walk())
-    with np.errstate(all="ignore"):
-        for block in blocks(len(truth)):
-            truth[block] = _Evaluator(trace, block, expects_text).column(node, 0).truth()
-    return truth
+    def column(self, node: Node, at: Moments) -> Column:
+        if node not in at.columns:
+            at.columns[node] = self._column(node, at)
+        return at.columns[node]
 
+    def awaits_a_record(self, node: Node, times: np.ndarray) -> np.ndarray:
+        """Where an unknown value means "not yet recorded", and not "lost" or "after the end"."""
+        if node.is_timed:
+            return times < self.starts[node]
+        return times < self.trace.first_silence(node.ports)
 
-class _Evaluator:
-    def __init__(self, trace: Trace, block: slice, expects_text: bool) -> None:
-        self.trace, self.block, self.expects_text = trace, block, expects_text
-        self.samples: dict[tuple[Node, int], Column] = {}
+    def _few_records(self, node: Node, at: Moments) -> np.ndarray | None:
+        """A test of one slow port need only be made when that port has a record."""
+        is_plain = not node.is_timed and node.operations.isdisjoint(("prev", "time", *EDGES))
+        if len(node.ports) != 1 or not is_plain or node.ports[0] in self.trace.silences:
+            return None
+        times = self.trace.ports[node.ports[0]].times
+        first, last = times.searchsorted(at.times[[0, -1]], "right")
+        is_few = last - first < len(at.times) // 2 - 1
+        return np.append(at.times[0], times[first:last]) if is_few else None
 
-    def column(self, node: Node, back: int) -> Column:
-        """The node's values `back` steps before those of the block."""
+    def _margin(self, node: Node, at: Moments) -> Any:
+        operation, operands = node.operation, node.operands
+        match operation:
+            case "and":
+                return reduce(both, [self.margin(part, at) for part in operands])
+            case "or":
+                return -reduce(both, [-self.margin(part, at) for part in operands])
+            case "not":
+                return -self.margin(operands[0], at)
+            case "implies":
+                return columns.implies(*[self.margin(part, at) for part in operands])
+            case "if":
+                test, then, otherwise = [self.margin(part, at) for part in operands]
+                return np.where(test > 0, then, np.where(test < 0, otherwise, test))
+            case "prev" | "delay":
+                return self.margin(operands[0], self._before(node, at))
+            case "rose" | "fell" | "changed":
+                return self._edge(node, at)
+        if operation not in _FORMULAS:
+            return self.column(node, at).margin()
+        values = [self.column(part, at) for part in operands]
+        if operation == "missing":
+            flaws = values[0].flaws
+            is_missing = (flaws == UNKNOWN) & self.awaits_a_record(operands[0], at.times)
+            return Column(is_missing, flaws * ~is_missing).margin()
+        if operation in _ORDERS:
+            return columns.compare(operation, *values)
+        return equal(*values) if operation == "==" else columns.is_close(*values)
+
+    def _column(self, node: Node, at: Moments) -> Column:
         match node.operation:
             case "number":
                 return Column(np.float64(node.value))
             case "text":
-                return _text_constant(node.value)
-            case "prev":
-                return self.column(node.operands[0], back + 1)
-            case "port" | "item" | "len" | "time":
-                if (node, back) not in self.samples:
-                    self.samples[node, back] = self._sample(node, back)
-                return self.samples[node, back]
-        operands = [self.column(operand, back) for operand in node.operands]
-        match node.operation:
-            case "and" | "or":
-                return reduce(lambda a, b: _connect(a, b, node.operation == "or"), operands)
-            case "if":
-                return _choose(operands[0].truth(), *operands[1:])
-            case "==":
-                return _equal(*operands)
-            case "missing":
-                flaws = operands[0].flaws
-                return Column(flaws == UNKNOWN, np.where(flaws == FAULT, FAULT, _SOUND))
-            case "rose" | "fell" | "changed":
-                return _edge(node.operation, operands[0], self.column(node.operands[0], back + 1))
-        numbers = _ON_NUMBERS[node.operation](*(np.asarray(c.numbers, float) for c in operands))
-        return Column(numbers, reduce(np.maximum, (c.numeric_flaws() for c in operands)))
+                return columns.text_constant(node.value)
+            case "time":
+                return Column(to_seconds(at.times), columns.unknown_before(at.steps[0], at.times))
+            case "port" | "item" | "len":
+                return columns.sample(node, self.trace, at.times, self.expects_text)
+            case "prev" | "delay":
+                return self.column(node.operands[0], self._before(node, at))
+            case "mean" | "rate":
+                return self.stored[node](at.times)
+            case operation if operation in _FORMULAS:
+                return columns.from_margin(self.margin(node, at))
+        values = [self.column(part, at) for part in node.operands]
+        if node.operation in ("and", "or"):
+            return reduce(lambda a, b: columns.connect(a, b, node.operation == "or"), values)
+        if node.operation == "if":
+            return columns.choose(values[0].truth(), *values[1:])
+        numbers = ON_NUMBERS[node.operation](*(np.asarray(c.numbers, float) for c in values))
+        return Column(numbers, reduce(np.maximum, (c.numeric_flaws() for c in values)))
 
-    def _sample(self, node: Node, back: int) -> Column:
-        start, stop = self.block.start - back, self.block.stop - back
-        if node.operation == "time":
-            steps = np.arange(start, stop)
-            return Column(to_seconds(self.trace.steps[steps.clip(0)]), _unknown_before(steps))
-        name = node.value if node.operation == "port" else node.operands[0].value
-        port = self.trace.ports[name]
-        if stop <= 0:
-            return Column(np.float64(0), UNKNOWN)
-        records = self.trace.records(name, slice(max(start, 0), stop))
-        if start < 0:
-            records = np.append(np.full(-start, -1), records)
-        flaws = _unknown_before(records)
-        if node.operation == "port" and port.texts is None:
-            return Column(port.numbers[records], flaws)
-        # Text is worked on once a record, not once a step.
-        first, last = records[[0, -1]].clip(0)
-        cells = port.cells(np.arange(first, last + 1))
-        own = _column(*cells) if node.operation == "port" else _items(node, spell_values(*cells))
-        held = records.clip(0) - first
-        flaws = np.where(flaws, flaws, np.broadcast_to(own.flaws, len(own.numbers))[held])
-        texts = None if own.texts is None else own.texts[held]
-        stray_text = node.operation == "port" and port.only_text and not self.expects_text
-        return Column(own.numbers[held], flaws, texts, stray_text)
+    def _before(self, node: Node, at: Moments) -> Moments:
+        if node.operation == "delay":
+            return at.earlier(node.value[0])
+        is_instant = node.operation in EDGES and self.edge_length
+        return at.earlier(self.edge_length) if is_instant else at.a_step_before
 
+    def _edge(self, node: Node, at: Moments) -> Any:
+        part, before = node.operands[0], self._before(node, at)
+        if node.operation == "changed":
+            return -equal(self.column(part, at), self.column(part, before))
 
-def _unknown_before(positions: np.ndarray) -> Any:
-    return np.where(positions < 0, UNKNOWN, _SOUND) if positions[0] < 0 else _SOUND
+        def settled(margin: Any, times: np.ndarray) -> Any:
+            if np.all(margin):
+                return margin
+            return np.where((margin == 0) & self.awaits_a_record(part, times), -np.inf, margin)
 
-
-def _column(numbers: np.ndarray, texts: pa.Array | None) -> Column:
-    if texts is None:
-        return Column(numbers)
-    words = np.where(np.isnan(numbers), texts.to_numpy(zero_copy_only=False), np.array(None))
-    return Column(numbers, texts=words)
-
-
-@cache
-def _text_constant(text: str) -> Column:
-    """Typed like a value in a trace, so that the two compare equal."""
-    return _column(*parse_values(pa.array([text])))
-
-
-def _items(node: Node, cells: pa.Array) -> Column:
-    offsets, items = split_items(cells)
-    if node.operation == "len":
-        return Column(np.diff(offsets).astype(float))
-    chosen = (offsets[1:] if node.value < 0 else offsets[:-1]).astype(np.int64) + node.value
-    exists = (offsets[:-1] <= chosen) & (chosen < offsets[1:])
-    column = _column(*parse_values(items.take(np.where(exists, chosen, 0))))
-    return column._replace(flaws=np.where(exists, _SOUND, FAULT))
-
-
-def _equal(left: Column, right: Column) -> Column:
-    same = left.numbers == right.numbers
-    flaws = np.maximum(left.flaws, right.flaws)
-    if left.texts is not None and right.texts is not None:
-        return Column(same | (left.is_text() & (left.texts == right.texts)), flaws)
-    if left.stray_text or right.stray_text:
-        # A port of "5 V" would otherwise never equal 5, and nobody would hear of it.
-        flaws = np.where(flaws, flaws, FAULT)
-    return Column(same, flaws)
-
-
-def _choose(truth: Any, then: Column, otherwise: Column) -> Column:
-    chosen = truth == TRUE
-    flaws = np.where(truth > TRUE, truth, np.where(chosen, then.flaws, otherwise.flaws))
-    texts: Any = then.texts, otherwise.texts
-    texts = None if texts[0] is None and texts[1] is None else np.where(chosen, *texts)
-    return Column(np.where(chosen, then.numbers, otherwise.numbers), flaws, texts)
-
-
-def _connect(left: Column, right: Column, is_or: bool) -> Column:
-    """As in Python, but the right side also settles it when the left is UNKNOWN."""
-    settling = TRUE if is_or else FALSE
-    if all(c.numbers.dtype == bool and not c.flaws.any() for c in (left, right)):
-        return Column(left.numbers | right.numbers if is_or else left.numbers & right.numbers)
-    truth = left.truth()
-    settled_by_right = (truth == UNKNOWN) & (right.truth() == settling)
-    keeps_left = np.where(truth > TRUE, truth, truth == settling)
-    return _choose(np.where(settled_by_right, FALSE, keeps_left), left, right)
-
-
-def _edge(operation: str, now: Column, before: Column) -> Column:
-    if operation == "changed":
-        same = _equal(now, before)
-        return Column(~same.numbers, same.flaws)
-    truth, earlier = now.truth(), before.truth()
-    flaws = np.where(truth == FAULT, FAULT, _SOUND)
-    if operation == "rose":
-        return Column((truth == TRUE) & (earlier != TRUE), flaws)
-    return Column((truth == FALSE) & (earlier == TRUE), flaws)
+        sign = 1 if node.operation == "rose" else -1
+        earlier = np.fmax(settled(self.margin(part, before), before.times), -np.inf)
+        return np.minimum(settled(sign * self.margin(part, at), at.times), -sign * earlier)

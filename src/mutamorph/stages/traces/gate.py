@@ -1,32 +1,55 @@
 """The gate's conditions: no rule is broken, and the rules tested something."""
 
+from itertools import groupby
+from typing import Any
+
 from mutamorph.core.gate import Check, CheckConfig, Checks
 from mutamorph.core.words import count
-from mutamorph.stages.traces.result import Verdicts
+from mutamorph.stages.traces.result import Verdicts, named, show_margin, where
+
+_NO_FIRING = "Add inputs that meet a rule's condition, or correct the rules."
+_NO_DECISION = "Record every port from the start, and run longer or set `end`."
+_SILENCE = "Record the whole run. List a port that only logs changes under `holds`."
 
 
 def check(found: Verdicts, _limits: CheckConfig) -> Checks:
     """A rule that never fired is a warning, never a pass. A run needs one that fired."""
-    firsts = found.intervals.frame.groupby(["relation", "followup"])["start"].min()
-    gate = Checks()
-    for followup, rules in found.rules.frame.groupby("followup", sort=False):
-        against = f" against {followup}" if followup else ""
-        for rule in rules.itertuples():
-            name, allowed = f"`{rule.relation}`{against}", "no violation"
-            if rule.doubts:
-                gate.warnings.append(f"{name}: {rule.doubts}.")
-            if rule.violations:
-                what = f"{name} is broken, first at {firsts[rule.relation, followup]:.15g} s"
-                gate.checks.append(Check(what, count(rule.violations, "violation"), allowed, False))
-            elif rule.tested:
-                measured = f"no violation in {count(rule.tested, 'tested step')}"
-                gate.checks.append(Check(name, measured, allowed, True))
-            elif rule.undecided:
-                remedy = "Record every port from the start, and run longer or set `end`."
-                gate.checks.append(Check(name, "no decided step", "at least one", False, remedy))
-        if not rules[["tested", "violations", "undecided"]].any(axis=None):
-            remedy = "Add inputs that meet a rule's condition, or correct the rules."
-            gate.checks.append(
-                Check(f"rules that fired{against}", "none", "at least one", False, remedy)
+    checks = []
+    for followup, rules in groupby(found.rule_rows, lambda rule: rule["followup"]):
+        idle = Check(
+            f"rules that fired{where(followup)}", "none", "at least one", False, _NO_FIRING
+        )
+        checks += list(filter(None, map(_rule, rules))) or [idle]
+    if found.search:
+        notes = found.search.notes
+        runs, is_found = count(notes["runs"], "run"), notes["broken"] is not None
+        measured = f"a violation with {notes['values']}" if is_found else f"no violation in {runs}"
+        checks.append(Check("the search", measured, "no violation", not is_found))
+        for values in notes["silent"]:
+            checks.append(
+                Check(
+                    "the search's runs",
+                    f"a port fell silent with {values}",
+                    "none",
+                    False,
+                    _SILENCE,
+                )
             )
-    return gate
+    return Checks(checks, found.warnings())
+
+
+def _rule(rule: dict[str, Any]) -> Check | None:
+    name, allowed = named(rule), "no violation"
+    margin = "" if rule["margin"] is None else f", margin {show_margin(rule['margin'])}"
+    if rule["violations"]:
+        what = f"{name} is broken, first at {rule['first_violation']:.15g} s"
+        return Check(what, count(rule["violations"], "violation") + margin, allowed, False)
+    if rule["silent"]:
+        measured = f"{count(rule['silent'], 'undecided step')} after a port fell silent"
+        return Check(name, measured, "none", False, _SILENCE)
+    if rule["tested"]:
+        measured = f"no violation in {count(rule['tested'], 'tested step')}{margin}"
+        return Check(name, measured, allowed, True)
+    if rule["fired"] != 0 or rule["undecided"] > rule["steps"] / 2:
+        return Check(name, "no decided step", "at least one", False, _NO_DECISION)
+    return None

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
+from mutamorph.stages.traces.checking import check_rule
 from mutamorph.stages.traces.outcomes import Outcome
 from mutamorph.stages.traces.replay import Relations, replay
 from mutamorph.stages.traces.rules import read_rules
-from mutamorph.stages.traces.timing import check_rule
 from mutamorph.stages.traces.trace import Trace, read_ports
 from mutamorph.stages.traces.views import Cursor, History, PortView, milliseconds
 
@@ -119,7 +119,7 @@ class MetamorphicTestingHandler:
             )
         else:
             cursor.skip_to_end()
-        self.outcomes += [check_rule(rule, trace) for rule in rules]
+        self.outcomes += [check_rule(rule, trace, keep_margins=False) for rule in rules]
         self._conclude()
 
     def _draw(self) -> None:

@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
-from mutamorph.stages.traces.times import parse_times, show_time, spell_times
+from mutamorph.stages.traces.times import epoch_unit, parse_times, show_time, spell_times
 from mutamorph.stages.traces.values import (
     Refusal,
     join_cells,
@@ -37,6 +38,8 @@ class Port:
     numbers: np.ndarray
     texts: pa.ChunkedArray | None = None
     """Null at a number. None if every record is one."""
+    fills_its_table: bool = False
+    """It came from a table without an empty cell, whose last row is the end of its run."""
 
     @cached_property
     def only_text(self) -> bool:
@@ -50,6 +53,11 @@ class Port:
             return self
         texts = None if self.texts is None else self.texts.filter(wins)
         return replace(self, times=self.times[wins], numbers=self.numbers[wins], texts=texts)
+
+    def up_to(self, time: int) -> "Port":
+        count = max(1, int(self.record_at(time)) + 1)
+        texts = None if self.texts is None else self.texts[:count]
+        return replace(self, times=self.times[:count], numbers=self.numbers[:count], texts=texts)
 
     def record_at(self, times: Any) -> Any:
         """The record in force at each time; -1 before the first."""
@@ -84,6 +92,52 @@ def blocks(count: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def in_force(changes: np.ndarray, times: np.ndarray) -> Any:
+    """Which change is the latest at each of some ascending times; -1 before the first.
+
+    It is a slice where it can be, which spares a copy.
+    """
+    first, last = changes.searchsorted(times[[0, -1]], "right") - 1
+    inner = changes[first + 1 : last + 1]
+    if first >= 0 and len(inner) == len(times) - 1 and _are_equal(inner, times[1:]):
+        return slice(first, last + 1)
+    if len(inner) >= len(times):
+        return first + inner.searchsorted(times, "right")
+    spans = np.diff(times.searchsorted(inner), prepend=0, append=len(times))
+    return np.repeat(np.arange(first, last + 1), spans)
+
+
+def _are_equal(some: np.ndarray, others: np.ndarray) -> bool:
+    """The ports of a table share their times, and two views of those need no comparing."""
+    return some.__array_interface__ == others.__array_interface__ or np.array_equal(some, others)
+
+
+def as_places(found: Any) -> np.ndarray:
+    return np.arange(found.start, found.stop) if isinstance(found, slice) else found
+
+
+def union(columns: list[np.ndarray]) -> np.ndarray:
+    """Of ascending times."""
+    distinct: list[np.ndarray] = []
+    for times in sorted(columns, key=len, reverse=True):
+        alike = (other for other in distinct if other[0] == times[0])
+        if not any(_are_equal(times, other[: len(times)]) for other in alike):
+            distinct.append(times)
+    if len(distinct) == 1:
+        return distinct[0]
+    # Merged a stretch at a time. Pages of the result that stay unused cost no memory.
+    steps, count = np.empty(sum(map(len, distinct)), np.int64), 0
+    marks = np.unique(np.concatenate([times[::BLOCK] for times in distinct]))
+    cuts = [[*np.searchsorted(times, marks), len(times)] for times in distinct]
+    for starts, stops in pairwise(zip(*cuts, strict=True)):
+        pieces = [times[a:b] for times, a, b in zip(distinct, starts, stops, strict=True)]
+        merged = np.sort(np.concatenate(pieces), kind="stable")
+        merged = merged[np.append(True, merged[1:] != merged[:-1])]
+        steps[count : count + len(merged)] = merged
+        count += len(merged)
+    return steps[:count]
+
+
 class Records(NamedTuple):
     """Consecutive lines of a port file, with the values as they are written."""
 
@@ -93,7 +147,7 @@ class Records(NamedTuple):
     """The file's first time, as it is written."""
 
 
-def read_records(path: StrPath) -> Iterator[tuple[Records, Refusal]]:
+def read_records(path: StrPath, unit: int | None = None) -> Iterator[tuple[Records, Refusal]]:
     """Blank lines and `#` lines are skipped. Any other must be `time value`, in order of time."""
     style, latest = "", None
     for lines, line_numbers in _read_lines(path):
@@ -104,8 +158,10 @@ def read_records(path: StrPath) -> Iterator[tuple[Records, Refusal]]:
             row = pc.index(pc.list_value_length(fields), 1).as_py()
             problem = "is no record. Write a time, a space and a value."
             raise refuse(row, f"{lines[row].as_py()!r:.60} {problem}")
-        style = style or items[0].as_py()
-        times = parse_times(items.take(starts), refuse, clock=":" in style)
+        if not style:
+            style = items[0].as_py()
+            unit = unit or epoch_unit(items.take(starts), str(path))
+        times = parse_times(items.take(starts), refuse, ":" in style, unit)
         require_sorted(times, refuse, times[0] if latest is None else latest)
         latest = times[-1]
         yield Records(times, items.take(starts + 1), style), refuse
@@ -113,20 +169,21 @@ def read_records(path: StrPath) -> Iterator[tuple[Records, Refusal]]:
         raise MutamorphError(f"{path} has no records. Record at least the port's first value.")
 
 
-def write_records(path: StrPath, all_records: Iterable[Records]) -> None:
+def write_records(path: StrPath, all_records: Iterable[Records], unit: int | None = None) -> None:
     with _open(path, "wt", "utf-8") as stream:
         for times, values, style in all_records:
-            stream.writelines(join_cells(spell_times(times, style), " ", values, "\n").to_pylist())
+            lines = join_cells(spell_times(times, style, unit), " ", values, "\n")
+            stream.writelines(lines.to_pylist())
 
 
-def read_port(path: StrPath, multival: bool = False) -> Port:
+def read_port(path: StrPath, multival: bool = False, unit: int | None = None) -> Port:
     # These grow in place, where joining the blocks would need the memory twice.
     all_times, all_numbers = array("q"), array("d")
     all_texts: list[pa.Array | int] = []
-    for records, refuse in read_records(path):
+    for records, refuse in read_records(path, unit):
         numbers, texts = read_values(records.values, refuse, multival)
-        all_times.frombytes(records.times.tobytes())
-        all_numbers.frombytes(numbers.tobytes())
+        all_times.frombytes(records.times.view(np.uint8).data)
+        all_numbers.frombytes(numbers.view(np.uint8).data)
         all_texts.append(len(numbers) if texts is None else texts)
     port = Port(np.frombuffer(all_times, np.int64), np.frombuffer(all_numbers))
     if not all(isinstance(texts, int) for texts in all_texts):
@@ -142,9 +199,9 @@ def refusal(path: StrPath, line_numbers: np.ndarray, row: int, problem: str) -> 
 
 
 def require_sorted(times: np.ndarray, refuse: Refusal, before: int) -> None:
-    previous = np.append(before, times[:-1])
-    if (backwards := times < previous).any():
-        row = int(backwards.argmax())
+    if times[0] < before or (times[1:] < times[:-1]).any():
+        previous = np.append(before, times[:-1])
+        row = int((times < previous).argmax())
         order = f"from {show_time(previous[row])} to {show_time(times[row])}"
         raise refuse(row, f"time runs backwards, {order}. Sort the records by time.")
 
@@ -196,8 +253,9 @@ def _read_lines(path: StrPath) -> Iterator[tuple[pa.Array, np.ndarray]]:
                 says = pc.binary_length(lines).to_numpy() > 0
                 if "#" in text:
                     says &= ~np.asarray(pc.starts_with(lines, "#"))
-                if says.any():
-                    yield lines.filter(says), first_line + np.flatnonzero(says)
+                if len(kept := np.flatnonzero(says)):
+                    has_gaps = kept[-1] >= len(kept)
+                    yield lines.take(kept) if has_gaps else lines[: len(kept)], first_line + kept
                 first_line += len(ends)
     except UnicodeEncodeError as error:
         line = first_line + error.object.count("\n", 0, error.start)

@@ -3,7 +3,9 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,9 @@ from mutamorph.core.progress import progress
 from mutamorph.core.usercode import describe
 from mutamorph.stages.traces.coverage import AssertWatch, is_stub
 from mutamorph.stages.traces.outcomes import BROKEN, UNDECIDED, Outcome
-from mutamorph.stages.traces.ports import blocks
 from mutamorph.stages.traces.times import show_time
 from mutamorph.stages.traces.trace import Trace
-from mutamorph.stages.traces.views import PORT_ATTRIBUTES, Cursor
+from mutamorph.stages.traces.views import PORT_ATTRIBUTES, Cursor, Watched
 
 logger = logging.getLogger(__name__)
 Relations = Mapping[str, Callable[..., Any]]
@@ -28,7 +29,9 @@ _VALUES_PER_BLOCK = 2**17
 class _Relation:
     def __init__(self, name: str, function: Any, steps: int, sees_ports: bool) -> None:
         self.name, self.function, self.sees_ports = name, function, sees_ports
-        self.call = self._call_with_memory if _takes_memory(name, function) else function
+        self.direct = self._call_with_memory if _takes_memory(name, function) else function
+        self.call = self.direct
+        self.silent_ports: set[str] = set()
         self.memory: Any = None
         self.forgot = False
         self.status = np.zeros(steps, np.int8)
@@ -46,6 +49,22 @@ class _Relation:
         elif self.memory is None and memory:
             self.forgot = True
 
+    def call_warily(self, cursor: Cursor, absent: set[str], silent: set[str], *sides: Any) -> Any:
+        """While a port has no value, a step is undecided only if the function read that port."""
+        read: set[str] = set()
+        try:
+            result = self.direct(*map(partial(Watched, read), cursor.prefixes, sides))
+        except Exception as error:
+            is_excused = read & silent or (read & absent and _is_about_none(error))
+            if self._wanted_a_port(error) or not is_excused:
+                raise
+        else:
+            if not read & silent:
+                return result
+        self.status[cursor.step] = UNDECIDED
+        self.silent_ports |= read & silent
+        return None
+
     def judge(self, result: Any, step: int) -> None:
         """Someone who returns a comparison instead of asserting it must not pass by mistake."""
         if result is False or result is np.False_:
@@ -61,8 +80,6 @@ class _Relation:
                 self.judge(self.call(*cursor.views), step)
             except Exception as second_error:
                 self.recover(second_error, cursor)
-        elif "NoneType" in str(error) and cursor.lacks_a_record():
-            self.status[step] = UNDECIDED
         else:
             time = cursor.trace.steps[step : step + 1]
             values = cursor.trace.describe(cursor.trace.ports, time)[0].as_py()
@@ -91,7 +108,10 @@ def replay(
     watch = AssertWatch(functions.values())
     (first_values, second_values), (first_views, second_views) = cursor.values, cursor.views
     with progress(None, "Replaying", total=len(trace.steps), unit="step") as bar:
-        for block in blocks(len(trace.steps), 1 + _VALUES_PER_BLOCK // len(trace.ports)):
+        for block, absent, silent in _stretches(trace):
+            for relation in relations:
+                wary = partial(relation.call_warily, cursor, absent, silent)
+                relation.call = wary if absent or silent else relation.direct
             changes = cursor.changes(block)
             with watch:
                 for values, key, value, ends_step in changes:
@@ -115,6 +135,26 @@ def replay(
                             relation.recover(error, cursor)
             bar.update(block.stop - block.start)
     return [_outcome(relation, trace, watch) for relation in relations]
+
+
+def _stretches(trace: Trace) -> Iterator[tuple[slice, set[str], set[str]]]:
+    """Blocks of steps, each with the ports that have no record yet and those that are silent."""
+    firsts = {name: port.times[0] for name, port in trace.ports.items()}
+    turns = trace.steps.searchsorted(np.concatenate([[*firsts.values()], *trace.silences.values()]))
+    even = range(0, len(trace.steps), 1 + _VALUES_PER_BLOCK // len(trace.ports))
+    for start, stop in pairwise(sorted({*even, *turns.tolist(), len(trace.steps)})):
+        time = trace.steps[start]
+        silent = {name for name in trace.silences if trace.is_silent(name, time)}
+        yield slice(start, stop), {name for name in firsts if time < firsts[name]}, silent
+
+
+def _is_about_none(error: Exception) -> bool:
+    """Whether None failed at something that a port's value could have done."""
+    if isinstance(error, AttributeError):
+        could = any(hasattr(kind, error.name or "") for kind in (float, str, list))
+        return could and error.obj is None
+    said = str(error)
+    return isinstance(error, TypeError) and "NoneType" in said and "not callable" not in said
 
 
 def _takes_memory(name: str, function: Any) -> bool:
@@ -141,6 +181,7 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
     if relation.forgot and relation.memory is None:
         logger.warning(f"'{relation.name}' fills its memory but never returns it, so it is lost.")
     unreached, tested_nothing = watch.unreached(relation.function)
+    unread = trace.silences.keys() - relation.silent_ports
     is_idle = tested_nothing or (is_stub(relation.function) and not relation.status.any())
     code = getattr(relation.function, "__code__", None)
     messages = pa.array(list(relation.messages), pa.large_string())
@@ -149,7 +190,7 @@ def _outcome(relation: _Relation, trace: Trace, watch: AssertWatch) -> Outcome:
         origin=f"{Path(code.co_filename).name}, line {code.co_firstlineno}" if code else "Python",
         comment=((code and inspect.getdoc(relation.function)) or "").partition("\n")[0],
         trace=trace,
-        ports=tuple(trace.ports),
+        ports=tuple(name for name in trace.ports if name not in unread),
         times=trace.steps,
         status=relation.status,
         fired=0 if is_idle else None,

@@ -1,11 +1,18 @@
-"""What the check of one simulation found."""
+"""What the check of one simulation found. Importing this loads no pandas."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mutamorph.tables import ResultTable
 
 TABLES = ("rules", "violations", "intervals")
+SEARCH = "(search)"
+"""Stands under `followup` for the run that the search came back with."""
+MARGIN_OF = "margin of "
+"""Before a rule's text, it names that rule's outline among the signals."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +21,17 @@ class Verdicts:
     violations: ResultTable
     intervals: ResultTable
     signals: ResultTable | None
-    """An outline of each port, for the charts."""
+    """An outline of each port and margin, for the charts."""
+    search: ResultTable | None = None
+    """A row for each run of a search."""
+
+    @cached_property
+    def rule_rows(self) -> list[dict[str, Any]]:
+        return [row for batch in self.rules.batches() for row in batch.to_pylist()]
+
+    def warnings(self) -> list[str]:
+        doubts = [f"{named(rule)}: {rule['doubts']}." for rule in self.rule_rows if rule["doubts"]]
+        return list(dict.fromkeys([*doubts, *self.rules.notes.get("warnings", [])]))
 
     def save(self, folder: Path) -> None:
         for name in TABLES:
@@ -23,12 +40,36 @@ class Verdicts:
             self.signals.save(folder / "work" / "signals.parquet")
 
 
+def named(rule: Mapping[str, Any]) -> str:
+    return f"`{rule['relation']}`{where(rule['followup'])}"
+
+
+def where(followup: str) -> str:
+    return {"": "", SEARCH: " in the search's run"}.get(followup, f" against {followup}")
+
+
+def show_margin(margin: float) -> str:
+    """A rule that breaks at its very limit has a margin just below 0."""
+    return f"{margin if abs(margin) > 1e-300 else 0:.4g}"
+
+
 def load(folder: Path) -> Verdicts:
     rules, violations, intervals = (ResultTable.load(folder / f"{t}.parquet") for t in TABLES)
-    if "tested" not in rules.schema.names:
-        # Version 0.1 did not count them. This is the fewest that there can have been.
-        old = rules.frame
-        tested = (old["fired"].fillna(old["steps"]) - old["undecided"]).clip(lower=0)
-        rules = ResultTable.of(old.assign(tested=tested.astype(int)))
+    if "margin" not in rules.schema.names:
+        rules, intervals = _from_first_version(rules, intervals)
     signals = ResultTable.load_if_any(folder / "work" / "signals.parquet")
-    return Verdicts(rules, violations, intervals, signals)
+    is_searched = any(SEARCH in batch["followup"].to_pylist() for batch in rules.batches())
+    search = ResultTable.load(folder / "search.parquet") if is_searched else None
+    return Verdicts(rules, violations, intervals, signals, search)
+
+
+def _from_first_version(
+    rules: ResultTable, intervals: ResultTable
+) -> tuple[ResultTable, ResultTable]:
+    """It had no margins. `tested` becomes the fewest that there can have been."""
+    old, spans, nan = rules.frame, intervals.frame, float("nan")
+    tested = (old["fired"].fillna(old["steps"]) - old["undecided"]).clip(lower=0).astype(int)
+    firsts = spans.groupby(["relation", "followup"])["start"].min().rename("first_violation")
+    new = old.join(firsts, on=["relation", "followup"])
+    new = new.assign(tested=tested, silent=0, margin=nan, margin_time=nan)
+    return ResultTable.of(new), ResultTable.of(spans.assign(worst=spans["start"], margin=nan))

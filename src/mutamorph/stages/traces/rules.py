@@ -8,32 +8,25 @@ from dataclasses import dataclass
 from mutamorph.core.delimited import read_text
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.files import StrPath
-from mutamorph.stages.traces.expressions import Node, parse_expression
-from mutamorph.stages.traces.times import LONGEST_SECONDS, SECOND
+from mutamorph.stages.traces.expressions import Node, nanoseconds, parse_expression
+from mutamorph.stages.traces.times import SECOND, UNITS, unit_named
 
 logger = logging.getLogger(__name__)
 _QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _SYMBOLS = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "≤": "<=", "≥": ">=", "≠": "!="})
 # mmpy pastes values into a rule, so its users compare text as "out:mode" == "on".
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _TOKEN = re.compile(
-    r"""(?P<pasted>["'](?=(?:in|out):[\w-]+["']))?
+    rf"""(?P<pasted>["'](?=(?:in|out):[\w-]+["']))?
     (?P<side>(?:(?:source|followup)\.)?(?:in|out)):\s*(?:"(?P<quoted>[^"]+)"|(?P<name>[\w-]+))
     (?(pasted)["'])
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|(?P<arrow>->|→)|(?P<comment>\#.*)
+    |(?P<amount>{_NUMBER})\s*(?P<unit>{"|".join(UNITS)})(?=\s*[,)])
     |(?P<keyword>(?:and|or|not|in|is|if|else)\b)|\w+|.""",
     re.VERBOSE | re.IGNORECASE,
 )
-_UNITS = {
-    r"ns|nanoseconds?": 1,
-    r"[uµμ]s|microseconds?": 10**3,
-    r"ms|milliseconds?": 10**6,
-    r"s|secs?|seconds?": SECOND,
-    r"mins?|minutes?": 60 * SECOND,
-    r"h|hours?": 3600 * SECOND,
-}
 _CLAUSE = re.compile(
-    r"\b(within|for)\s+(?:at\s+least\s+)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]*)\s*$",
-    re.IGNORECASE,
+    rf"\b(within|for)\s+(?:at\s+least\s+)?({_NUMBER})\s*([^\W\d]*)\s*$", re.IGNORECASE
 )
 
 
@@ -46,12 +39,6 @@ class Rule:
     ports: tuple[str, ...]
     condition: Node | None
     consequence: Node
-    lasted: int = 0
-    """How long the condition must have held before the rule fires."""
-    within: int = 0
-    """How long the consequence may take."""
-    lasting: int = 0
-    """How long the consequence must then hold."""
 
 
 def read_rules(path: StrPath, ports: Collection[str]) -> list[Rule]:
@@ -70,7 +57,7 @@ def parse_rules(lines: Iterable[str], ports: Collection[str], source: str = "rul
             rule = _parse_rule(line.translate(_QUOTES), ports, origin, comment)
         except MutamorphError as error:
             raise MutamorphError(f"{origin}: in {line!r:.100}, {error}") from None
-        meaning = rule.condition, rule.consequence, rule.lasted, rule.within, rule.lasting
+        meaning = rule.condition, rule.consequence
         if (first := rules.setdefault(meaning, rule)) is not rule:
             logger.warning(f"{origin} repeats {first.origin}. Was another rule meant?")
     if not rules:
@@ -80,35 +67,52 @@ def parse_rules(lines: Iterable[str], ports: Collection[str], source: str = "rul
 
 def _parse_rule(line: str, ports: Collection[str], origin: str, comment: str) -> Rule:
     used: dict[str, str] = {}
-    sides, position = [""], 0
+    # For the rule and each open bracket, the text on each side of an arrow.
+    levels, position = [[""]], 0
     line = line.replace("\n", " ")
     while token := _TOKEN.match(line, position):
-        position = token.end()
+        position, word = token.end(), token[0]
         if token["comment"]:
-            line, comment = line[: token.start()].rstrip(), token[0].lstrip("# ")
+            line, comment, word = line[: token.start()].rstrip(), word.lstrip("# "), ""
         elif token["arrow"]:
-            sides.append("")
+            if len(levels[-1]) > 1:
+                raise MutamorphError("there is more than one '->'. Join the conditions with 'and'.")
+            levels[-1].append(word := "")
         elif token["side"]:
             port, surplus = _find_port(token, ports)
             position -= surplus
-            sides[-1] += f" {used.setdefault(port, f'_port{len(used)}_')} "
-        elif token["text"]:
-            sides[-1] += token[0]
-        else:
-            sides[-1] += token[0].lower() if token["keyword"] else token[0].translate(_SYMBOLS)
-    if len(sides) > 2:
-        raise MutamorphError("there is more than one '->'. Join the conditions with 'and'.")
+            word = f" {used.setdefault(port, f'_port{len(used)}_')} "
+        elif token["unit"]:
+            word = repr(float(token["amount"]) * (unit_named(token["unit"]) or 0) / SECOND)
+        elif word in ",)]" and len(levels) > 1:
+            sides = levels.pop()
+            word = (f" implies({sides[0]}, {sides[1]})" if sides[1:] else sides[0]) + word
+        elif not token["text"]:
+            word = word.lower() if token["keyword"] else word.translate(_SYMBOLS)
+        levels[-1][-1] += word
+        if token[0] in "([" or (token[0] == "," and word != ","):
+            levels.append([""])
+    if len(levels) > 1:
+        raise MutamorphError("this is no expression: a bracket is not closed.")
     names = {identifier: port for port, identifier in used.items()}
+    condition, consequence = _parse_sides(levels[0], names)
+    if not used:
+        raise MutamorphError("no port is read, so nothing is checked. Write in:NAME or out:NAME.")
+    return Rule(line, origin, comment, tuple(used), condition, consequence)
+
+
+def _parse_sides(sides: list[str], names: dict[str, str]) -> tuple[Node | None, Node]:
     text, lasting = _take_clause(sides[-1], "for")
     text, within = _take_clause(text, "within")
     consequence = parse_expression(text, names)
-    condition, lasted = None, 0
-    if len(sides) == 2:
-        text, lasted = _take_clause(sides[0], "for")
-        condition = parse_expression(text, names)
-    if not used:
-        raise MutamorphError("no port is read, so nothing is checked. Write in:NAME or out:NAME.")
-    return Rule(line, origin, comment, tuple(used), condition, consequence, lasted, within, lasting)
+    if within or lasting:
+        consequence = Node("within", (consequence,), (within, lasting))
+    if len(sides) == 1:
+        first, *rest = consequence.operands if consequence.operation == "implies" else [consequence]
+        return (first, rest[0]) if rest else (None, first)
+    text, lasted = _take_clause(sides[0], "for")
+    condition = parse_expression(text, names)
+    return Node("lasted", (condition,), (lasted,)) if lasted else condition, consequence
 
 
 def _find_port(token: re.Match[str], ports: Collection[str]) -> tuple[str, int]:
@@ -132,9 +136,6 @@ def _take_clause(text: str, word: str) -> tuple[str, int]:
     clause = _CLAUSE.search(text)
     if not clause or clause[1].lower() != word:
         return text, 0
-    unit = next((n for names, n in _UNITS.items() if re.fullmatch(names, clause[3].lower())), None)
-    if unit is None:
+    if not (unit := unit_named(clause[3])):
         raise MutamorphError(f"'{clause[0].strip()}' needs a unit: ns, us, ms, s, min or h.")
-    if (duration := float(clause[2]) * unit) > LONGEST_SECONDS * SECOND / 4:
-        raise MutamorphError(f"'{clause[0].strip()}' is over 30 years. Shorten it.")
-    return text[: clause.start()], round(duration)
+    return text[: clause.start()], nanoseconds(float(clause[2]) * unit / SECOND)

@@ -1,42 +1,46 @@
 """Settings of trace checking."""
 
-import os
-import re
-import shlex
 from pathlib import PurePath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from mutamorph.core.errors import suggest
 from mutamorph.core.settings import Settings, UserFile
+from mutamorph.stages.traces.simulator_settings import (
+    FalsifyConfig,
+    Names,
+    SimulatorConfig,
+    as_mapping,
+)
 
 SOURCE_RUN = "source"
-PLACEHOLDER = r"\{(inputs|outputs|(?:in|out):[^{}]+)\}"
 RunName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
-Names = list[str] | dict[str, str]
 
 
-def _as_mapping(names: Names, suffix: str = "") -> dict[str, str]:
-    return names if isinstance(names, dict) else {name: name + suffix for name in names}
+class TimeStyle(Settings):
+    time_unit: Literal["ns", "us", "ms", "s", "min", "h"] | None = None
+    """The unit of times that are plain numbers. Default: what a table says, or else seconds."""
+    time_format: str | None = None
+    """How a table's dates are written, such as `%d/%m/%Y %H:%M:%S`. Only ambiguous ones need it."""
 
 
-class TraceTable(Settings):
+class TraceTable(TimeStyle):
     file: UserFile
     """A CSV, TSV or Parquet file with a row for each time."""
     time: str = "time"
-    """The column of times: seconds, clock times or timestamps."""
+    """The column of times: numbers, clock times or dates. A unit may follow: `time (ms)`."""
     inputs: Names = Field(default_factory=list)
     """The input columns, or port names mapped to them. With no lists, every column is both."""
     outputs: Names = Field(default_factory=list)
     """The output columns, or port names mapped to them."""
 
     def columns(self) -> dict[str, str]:
-        sides = {"in": _as_mapping(self.inputs), "out": _as_mapping(self.outputs)}
+        sides = {"in": as_mapping(self.inputs), "out": as_mapping(self.outputs)}
         return {f"{side}:{port}": name for side in sides for port, name in sides[side].items()}
 
 
-class Recording(Settings):
+class Recording(TimeStyle):
     inputs: dict[str, UserFile] = Field(default_factory=dict)
     """Each input port's file of `time value` lines."""
     outputs: dict[str, UserFile] = Field(default_factory=dict)
@@ -94,6 +98,16 @@ class Changes(Settings):
 class FollowupConfig(Changes, Requirements, Recording):
     """A second run to compare with the source. With no rules, their outputs must be equal."""
 
+    align: bool = False
+    """Whether to move the follow-up's first record to the time of the source's."""
+    interpolate: bool = False
+    """Whether to join records by straight lines, for runs that were sampled at different times."""
+
+    @field_validator("align", mode="before", json_schema_input_type=bool | Literal["start"])
+    @classmethod
+    def _start_will_do(cls, align: Any) -> Any:
+        return True if align == "start" else align
+
     def is_recorded(self) -> bool:
         return bool(self.table or self.outputs)
 
@@ -104,54 +118,48 @@ class FollowupConfig(Changes, Requirements, Recording):
     def _recorded_or_made(self) -> Self:
         if self.is_recorded() and self.changed_ports():
             raise ValueError("a recorded run takes no `scale`, `offset` or `swap`. Remove them")
+        if self.align and self.shift:
+            raise ValueError("`align` finds the shift by itself. Remove `shift` or `align`")
         if self.inputs and not self.is_recorded():
             raise ValueError("a recorded run needs `outputs`. Add them, or remove `inputs`")
         return self
 
 
-class SimulatorConfig(Settings):
-    command: list[str] = Field(min_length=1)
-    """Run without a shell. It may hold `{inputs}`, `{outputs}`, `{in:PORT}` and `{out:PORT}`."""
-    outputs: Names = Field(default_factory=list)
-    """The ports that it writes as `PORT.txt`, or ports mapped to file names. Default: `outputs`."""
-    timeout: float = Field(default=600, gt=0, le=1e7)
-    """Seconds after which a run is stopped and counts as an error."""
-    files: list[UserFile] = Field(default_factory=list)
-    """Files or folders, beyond those in the command, whose edits rerun the simulator."""
+class Setup(Recording):
+    """All that a simulator is given."""
 
-    @field_validator("command", mode="before", json_schema_input_type=list[str | float] | str)
-    @classmethod
-    def _as_words(cls, command: Any) -> Any:
-        if isinstance(command, list):
-            return [str(word) if isinstance(word, int | float) else word for word in command]
-        return shlex.split(command) if isinstance(command, str) else command
-
-    @field_validator("command")
-    @classmethod
-    def _follow_files(cls, command: list[str]) -> list[str]:
-        if operators := {"|", ">", "<", ">>", "&&", ";"}.intersection(command):
-            raise ValueError(f"'{min(operators)}' needs a shell. Put the command in a script")
-        # Unlike Path.is_file, this takes a word of any length.
-        return [UserFile(w) if os.path.isfile(w) else w for w in command]  # noqa: PTH113
-
-    def output_files(self) -> dict[str, str]:
-        return _as_mapping(self.outputs, ".txt")
-
-
-class SimulationConfig(Requirements, Recording):
     simulator: SimulatorConfig | None = None
     """The program that makes the runs that are not recorded."""
-    followups: dict[RunName, FollowupConfig] = Field(default_factory=dict)
-    """Runs to compare with this one, by rules over `source.out:NAME` and `followup.out:NAME`."""
     multival: bool = False
     """Whether a value is a list of items, separated by spaces."""
+
+
+class SimulationConfig(Requirements, Setup):
+    followups: dict[RunName, FollowupConfig] = Field(default_factory=dict)
+    """Runs to compare with this one, by rules over `source.out:NAME` and `followup.out:NAME`."""
     end: float | None = Field(default=None, ge=-4e9, le=4e9)
     """The second up to which the last values held. Default: the time of the last record."""
     strict: bool = False
     """Whether a step at which a rule is undecided counts as a violation."""
+    holds: list[str] = Field(default_factory=list)
+    """Ports that only log changes. They never count as silent, and are never interpolated."""
+    falsify: FalsifyConfig | None = None
+    """A search for inputs or parameters of the simulator that break a rule."""
+
+    def has_source(self) -> bool:
+        """A search may supply what the simulator has no value for. Then it makes the only run."""
+        if not (self.falsify and self.simulator):
+            return True
+        known = self.simulator.parameters.keys() >= self.falsify.parameters.keys()
+        given = self.table or self.inputs.keys() >= self.falsify.inputs.keys()
+        return bool(known and given)
+
+    def is_recorded(self) -> bool:
+        return bool(self.outputs or (self.table and (self.table.outputs or not self.simulator)))
 
     def simulated_runs(self) -> list[str]:
-        source = [SOURCE_RUN] if self.simulator and not self.outputs else []
+        is_made = self.simulator and self.has_source() and not self.is_recorded()
+        source = [SOURCE_RUN] if is_made else []
         return source + [name for name, run in self.followups.items() if not run.is_recorded()]
 
     @model_validator(mode="before")
@@ -165,7 +173,7 @@ class SimulationConfig(Requirements, Recording):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not (self.inputs or self.outputs or self.table):
+        if not (self.inputs or self.outputs or self.table or self.simulator):
             raise ValueError("it has no ports. Add `inputs` and `outputs`, or a `table`")
         if not (self.rules or self.relations or self.followups):
             raise ValueError("nothing would be checked. Add `rules`, `relations` or `followups`")
@@ -173,30 +181,29 @@ class SimulationConfig(Requirements, Recording):
             raise ValueError(f"a follow-up cannot be named '{SOURCE_RUN}'. Rename it")
         if self.simulator:
             self._check_simulator(self.simulator)
+        elif self.falsify:
+            raise ValueError("`falsify` runs a `simulator`. Add one")
         elif runs := self.simulated_runs():
             raise ValueError(f"the follow-up '{runs[0]}' needs `outputs`, or a `simulator`")
         return self
 
     def _check_simulator(self, simulator: SimulatorConfig) -> None:
-        outputs = simulator.output_files()
-        if not self.inputs:
-            raise ValueError("a `simulator` reads port files. Name them under `inputs`")
-        if not outputs:
-            raise ValueError("list the ports that the simulator writes under `simulator.outputs`")
-        names = [PurePath(name) for name in outputs.values()]
-        if len(set(names)) < len(names) or any(n.is_absolute() or ".." in n.parts for n in names):
-            raise ValueError("`simulator.outputs` must give each port its own file in {outputs}")
-        known = ["inputs", "outputs", *(f"in:{p}" for p in self.inputs)]
-        known += [f"out:{port}" for port in outputs]
-        used = re.findall(PLACEHOLDER, " ".join(simulator.command))
-        for place in used:
-            if place not in known:
-                raise ValueError(f"the command's {{{place}}} is no port. {suggest(place, known)}")
+        search = self.falsify
+        if search and not (self.rules or self.relations):
+            raise ValueError("`falsify` needs something to break. Add `rules`")
+        if self.followups and not self.has_source():
+            raise ValueError("follow-ups need a source run. Give all that `falsify` varies a value")
+        inputs = [*self.inputs, *(search.inputs if search else ())]
+        if self.table:
+            inputs += as_mapping(self.table.inputs)
+            if not self.table.inputs and (self.table.outputs or not simulator.reads_table()):
+                raise ValueError("list the simulator's columns under `table.inputs`")
+        parameters = [*simulator.parameters, *(search.parameters if search else ())]
+        simulator.check_ports(inputs, parameters, bool(self.table))
         for name, followup in self.followups.items():
+            if followup.shift and not (followup.is_recorded() or inputs or self.table):
+                raise ValueError(f"the follow-up '{name}' has no input to shift. Add `inputs`")
             for port in followup.changed_ports():
-                if port not in self.inputs:
-                    hint = suggest(port, self.inputs)
+                if port not in inputs and (self.inputs or not self.table or self.table.inputs):
+                    hint = suggest(port, inputs)
                     raise ValueError(f"the follow-up '{name}' changes no input '{port}'. {hint}")
-        # A simulator that read the user's own files would give the source run again, and pass.
-        if "inputs" not in used and not {f"in:{port}" for port in self.inputs} <= set(used):
-            raise ValueError("the command must hold {inputs}, or {in:PORT} for every input")

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from mutamorph.stages.traces.outcomes import BROKEN, Outcome, runs
+from mutamorph.stages.traces.ports import Port
+from mutamorph.stages.traces.result import MARGIN_OF
 from mutamorph.stages.traces.times import to_seconds
 from mutamorph.stages.traces.trace import Trace
 
@@ -19,11 +21,31 @@ SIGNAL_FIELDS = [
 
 def outline(name: str, trace: Trace) -> pa.Table:
     """A row for each stretch of records: its extremes, and the value that it leaves in force."""
-    port = trace.ports[name]
+    rows = _outline(name, trace.ports[name], trace)
+    if name not in trace.silences:
+        return rows
+    # A row without a value breaks the line.
+    starts = to_seconds(trace.silences[name][::2][:_POINTS])
+    breaks = pa.Table.from_pylist([{"port": name, "time": time} for time in starts], rows.schema)
+    return pa.concat_tables([rows, breaks]).sort_by("time")
+
+
+def margin_outline(outcome: Outcome) -> pa.Table:
+    assert outcome.margins is not None
+    return _outline(
+        MARGIN_OF + outcome.relation, Port(outcome.times, outcome.margins), outcome.trace
+    )
+
+
+def _outline(name: str, port: Port, trace: Trace) -> pa.Table:
     starts = _stretches(port.times, trace)
     numbers, texts = port.cells(np.append(starts[1:], len(port.times)) - 1)
     columns: list[Any] = [pa.repeat(name, len(starts)), to_seconds(port.times[starts]), numbers]
-    columns += [np.fmin.reduceat(port.numbers, starts), np.fmax.reduceat(port.numbers, starts)]
+    lows = np.fmin.reduceat(port.numbers, starts)
+    columns += [
+        lows,
+        lows if name.startswith(MARGIN_OF) else np.fmax.reduceat(port.numbers, starts),
+    ]
     columns.append(pa.nulls(len(starts), pa.large_string()) if texts is None else texts)
     return pa.table(columns, schema=pa.schema(SIGNAL_FIELDS))
 

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -22,7 +21,7 @@ class Cursor:
     def __init__(
         self, trace: Trace, multival: bool = False, prefixes: tuple[str, str] = ("in:", "out:")
     ) -> None:
-        self.trace, self.multival = trace, multival
+        self.trace, self.multival, self.prefixes = trace, multival, prefixes
         self.step = -1
         self.values: tuple[Values, ...] = tuple(
             {name.removeprefix(prefix): None for name in trace.ports if name.startswith(prefix)}
@@ -56,12 +55,28 @@ class Cursor:
             for view in views.values():
                 view.values[view.key] = view.value_of(len(view.port.times) - 1)
 
-    @cached_property
-    def _last_first_record(self) -> int:
-        return max(port.times[0] for port in self.trace.ports.values())
 
-    def lacks_a_record(self) -> bool:
-        return self.trace.steps[self.step] < self._last_first_record
+class Watched(dict[str, Any]):
+    """Notes which ports a function reads. Whatever takes in the whole mapping reads them all."""
+
+    def __init__(self, read: set[str], prefix: str, ports: Values) -> None:
+        super().__init__(ports)
+        self._read, self._prefix = read, prefix
+
+
+def _noting(name: str) -> Callable[..., Any]:
+    def method(self: Watched, *arguments: Any) -> Any:
+        keys = arguments[:1] if name in ("__getitem__", "get") else dict.keys(self)
+        self._read.update(f"{self._prefix}{key}" for key in keys)
+        if arguments and isinstance(other := arguments[0], Watched):
+            other.values()
+        return getattr(dict, name)(self, *arguments)
+
+    return method
+
+
+for _name in ("__getitem__", "get", "values", "items", "copy", "__iter__", "__eq__", "__ne__"):
+    setattr(Watched, _name, _noting(_name))
 
 
 class PortView:
