@@ -52,7 +52,12 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
     kills = build(tmp_path, subject, instances, ["HNE-2", "control"], methods)
     assert kills.killed["HNE-2"][["weak", "guided"]].tolist() == [False, True]
     assert set(kills.loc["control"].index) == {"test", "weak", *methods}
-    assert any(isinstance(block, Pictures) for block in stored_section("evolve", tmp_path).blocks)
+    shown = next(b for b in stored_section("evolve", tmp_path).blocks if isinstance(b, Pictures))
+    new = read_table(tmp_path / "new_inputs.parquet")
+    healthy, faulty = (new[f"{side}_answer"].str.split().str[0] for side in ("healthy", "faulty"))
+    assert ((healthy == new.label_text) | (new.original_right <= 0.5)).all()
+    assert (faulty != new.label_text).mean() > 0.5
+    assert f"Faulty: {new.faulty_answer[0]}" in shown.images[0][1]
 
     images = str(tmp_path / "augmented" / "images")
     exported = read_split(DataSpec(data={"format": "folder", "test": images}), "test")

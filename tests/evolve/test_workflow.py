@@ -54,7 +54,7 @@ def test_new_inputs_kill_what_the_weak_set_misses_and_spare_the_control(spots):
     assert not kills.killed["control"].any()
     assert kills.inputs_added[:, "guided"].tolist() == [20, 20]
     assert (
-        "expose 1 of 1 training faults"
+        "made for them expose 1 of 1"
         in stored_section("evolve", spots.results / "spots").findings[0]
     )
 

@@ -74,7 +74,7 @@ def test_scores_count_only_what_the_training_data_kills(tmp_path):
     assert "mutation score is 66.7%" in page.findings[0]
     missed = next(block.rows for block in page.blocks if isinstance(block, Table))
     assert "c has lost its activation" in missed.Fault.tolist()
-    assert set(missed["Test set"]) == {"misses"} and set(missed["Training data"]) == {"kills"}
+    assert set(missed["Test set"]) == {"misses it"} and set(missed["Does harm"]) == {"yes"}
 
 
 def test_without_training_data_every_mutant_counts(tmp_path):

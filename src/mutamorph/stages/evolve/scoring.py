@@ -1,5 +1,6 @@
 """Shows the new inputs to the judges, which no search saw, and makes the result tables."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.progress import progress
+from mutamorph.data.batches import device
 from mutamorph.data.images import encode_image
 from mutamorph.models.ensemble import Ensemble
 from mutamorph.models.model import Model
@@ -41,6 +43,35 @@ def measured_runs(tables: Sequence[ResultTable], data: Dataset, judges_of: Insta
     return [run(*entry) for entry in enumerate(tables)]
 
 
+class _Answers:
+    """What most judges say of each new input. It asks them while they are loaded for the kills."""
+
+    def __init__(
+        self, subject: Subject, data: Dataset, table: ResultTable, judges_of: Instances
+    ) -> None:
+        self._subject, self._judges_of = subject, judges_of
+        self._images, self._targets = inputs_of(table, data).images, table.frame.target.to_numpy()
+        sides = ("healthy_answer", "faulty_answer")
+        self.columns = {side: np.full(len(self._targets), "", object) for side in sides}
+
+    def judges_of(self, name: str) -> Sequence[Model]:
+        judges, is_healthy = self._judges_of(name), name == ORIGINAL
+        if len(rows := np.flatnonzero(is_healthy | (self._targets == name))):
+            scores = Ensemble(judges).scores([(rows, self._images[rows].to(device()))])
+            votes = self._subject.task.decide(scores).numpy().swapaxes(0, 1)
+            column = self.columns["healthy_answer" if is_healthy else "faulty_answer"]
+            column[rows] = list(map(self._usual, votes))
+        return judges
+
+    def _usual(self, votes: np.ndarray) -> str:
+        task = self._subject.task
+        if not task.has_classes:
+            return task.describe(np.median(votes, 0), None)
+        words = Counter(task.describe(task.stored(vote), self._subject.classes) for vote in votes)
+        ((answer, voters),) = words.most_common(1)
+        return f"{answer} ({voters} of {len(votes)})"
+
+
 def score_new_inputs(
     subject: Subject,
     mutation: Mutation,
@@ -51,7 +82,10 @@ def score_new_inputs(
 ) -> Evolution:
     """`tables` are the searches' runs. The first of `guided`, or else of all, gives the inputs."""
     kills = KillAnalysis(analysis, mutation.targets, mutation.tried)
-    runs = measured_runs(tables, subject.dataset(pool.split), judges_of)
+    main = next((i for i, table in enumerate(tables) if table.notes["suite"] == "guided"), 0)
+    data = subject.dataset(pool.split)
+    answers = _Answers(subject, data, tables[main], judges_of)
+    runs = measured_runs(tables, data, answers.judges_of)
     for name in progress([ORIGINAL, *kills.tried], "scoring new inputs", unit="mutant"):
         runs[0].errors(name)
     by_target = pd.DataFrame(
@@ -63,13 +97,13 @@ def score_new_inputs(
     unknown = [n for n in kills.missed(analysis.kills("weak")) if n not in redundant] + [CONTROL]
     left_out = pd.DataFrame(row for run in runs for row in kills.leave_one_out(run, unknown))
 
-    main = next((index for index, run in enumerate(runs) if run.method == "guided"), 0)
     run, table = runs[main], tables[main]
     counted = mutation.operators.frame.query("reason.isna()").operator.tolist()
     notes = {"suite": run.method, "genome": table.notes["genome"], "pool": pool.split}
     notes |= {base: _before_and_after(kills, run, base, counted) for base in ("test", "weak")}
     right = (run.errors(ORIGINAL) <= pool.tolerance).mean(0)
-    new_inputs = _pictured(subject, pool, table, right)[run.targets != CONTROL]
+    new_inputs = _pictured(subject, pool, table, right).assign(**answers.columns)
+    new_inputs = new_inputs[run.targets != CONTROL]
     return Evolution(
         kills=ResultTable.of(pd.DataFrame(kills.kills([r for r in runs if r.number == 1])), notes),
         new_inputs=ResultTable.of(new_inputs, notes),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from mutamorph.core.words import count
 from mutamorph.report.blocks import Block, Home, Pictures, Section, Table, Text
 from mutamorph.stages.evolve.result import Evolution
 from mutamorph.stages.mutation.result import CONTROL, Mutant
@@ -15,28 +16,26 @@ _MOST_TARGETS = 4
 _MOST_PICTURES = 8
 _THUMBNAIL = 112
 _ENOUGH_RIGHT = 0.8
-_BASES = {"test": "Test set", "weak": "Weak set"}
+_BASES = {"test": "Test set", "weak": "Its easiest inputs alone"}
+_OUTCOMES = [("misses it", "notices it"), ("no alarm", "false alarm")]
 
 
 def section(found: Evolution, home: Home) -> Section:
     kills, inputs, notes = found.kills.frame, found.new_inputs.frame, found.kills.notes
     blocks: list[Block] = [Text(_explanation(notes))]
-    if notes["test"]["before"]["score"] is not None:
-        blocks.append(Table(_scores(notes), "Mutation scores without and with all new inputs."))
-    caption = "Whether the weak set kills each target, alone and with the inputs made for it."
-    blocks.append(Table(_verdicts(kills), caption))
     blocks += [
         _pictures(target, rows)
         for target, rows in list(inputs.groupby("target", sort=False))[:_MOST_TARGETS]
     ]
+    if notes["test"]["before"]["score"] is not None:
+        blocks.append(Table(_scores(notes), "Mutation scores before and after adding them."))
+    caption = "What the easiest inputs notice: alone, and with each method's (+ so many) new ones."
+    blocks.append(Table(_verdicts(kills), caption))
     if survivors := notes["test"]["after"]["survivors"]:
-        faults = {"Mutant": survivors, "Fault": [_fault(name) for name in survivors]}
         caption = "Harmful faults that the test set misses even with the new inputs."
-        blocks.append(Table(pd.DataFrame(faults), caption))
+        blocks.append(Table(pd.DataFrame({"Fault": list(map(_fault, survivors))}), caption))
     if len(inputs):
-        caption = (
-            "Means over the targets and runs. K is the share of a fault's range that is killed."
-        )
+        caption = "The methods, as means over the faults and runs."
         blocks.append(Table(_methods(found.summary.frame, found.leave_one_out.frame), caption))
     export = f"Build the target `results/{home.name}/augmented`"
     advice = [
@@ -52,15 +51,14 @@ def _findings(kills: pd.DataFrame, inputs: pd.DataFrame, notes: dict[str, Any]) 
     own = kills[(kills.suite == notes["suite"]) & (kills.mutant == kills.searched_against)]
     targets = own[own.mutant != CONTROL]
     if not len(targets):
-        return ["No new inputs are needed: the weak set misses no harmful training fault."]
-    weak, test = (
-        [notes[base][moment]["score"] or 0 for moment in notes[base]] for base in ("weak", "test")
-    )
+        return ["No new inputs are needed: even the easiest test inputs miss no harmful fault."]
+    before, after = (len(state["survivors"]) for state in notes["test"].values())
+    whole = f"The whole test set missed {count(before, 'fault')}, and with them misses {after}."
     return [
-        f"{inputs.image.nunique()} new inputs expose {targets.killed.sum()} of {len(targets)} "
-        "training faults that the weak test set misses.",
-        f"They take the weak set's mutation score from {weak[0]:.0%} to {weak[1]:.0%}, and the "
-        f"whole test set's from {test[0]:.0%} to {test[1]:.0%}.",
+        f"Cut down to its easiest inputs, the test set would miss {count(len(targets), 'kind')} "
+        f"of training fault. {count(inputs.image.nunique(), 'new input')} made for them expose "
+        f"{targets.killed.sum()} of {len(targets)}. "
+        + (whole if before else "The whole test set missed none.")
     ]
 
 
@@ -86,23 +84,24 @@ def _explanation(notes: dict[str, Any]) -> str:
     changed = {"outline": "outlines", "warp": "shape, brightness and sharpness"}[notes["genome"]]
     how = "" if notes["suite"] == "seeds" else f", and changed their {changed} where that helped"
     return (
-        f"For each operator, the target is its harshest fault that the weak set misses. "
-        f"`{notes['suite']}` picked inputs from `data.{notes['pool']}`{how}, so that the target "
-        "errs and the original does not. Other instances than the search saw give the verdicts. "
-        "The control has no fault, is searched against like any other, and should survive."
+        "For each kind of fault, the search aimed at the harshest case that the easiest inputs "
+        f"miss. The method `{notes['suite']}` picked inputs from `data.{notes['pool']}`{how}, so "
+        "that faulty models err and healthy ones do not. The answers and verdicts below come from "
+        "other models than the search saw. A control without a fault was searched against too, "
+        "and should raise no alarm."
     )
 
 
 def _scores(notes: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Suite": heading,
+            "Inputs": heading,
             **{f"Score {when}": f"{state['score']:.0%}" for when, state in notes[base].items()},
             **{
                 f"Faults missed {when}": len(state["survivors"])
                 for when, state in notes[base].items()
             },
-            "Control": "killed" if notes[base]["after"]["control_killed"] else "survives",
+            "Control": _OUTCOMES[True][bool(notes[base]["after"]["control_killed"])],
         }
         for base, heading in _BASES.items()
     )
@@ -111,14 +110,14 @@ def _scores(notes: dict[str, Any]) -> pd.DataFrame:
 def _verdicts(kills: pd.DataFrame) -> pd.DataFrame:
     targets = kills.searched_against.dropna().unique().tolist()
     targets.sort(key=lambda name: name == CONTROL)
-    table = {"Mutant": targets, "Fault": [_fault(name) for name in targets]}
+    table = {"Fault": [_fault(name) for name in targets]}
     for suite, rows in kills[kills.suite != "test"].groupby("suite", sort=False):
         own = rows.set_index("mutant").loc[targets]
-        cells = np.where(own.killed, "kills", "misses").tolist()
+        cells = [_OUTCOMES[name == CONTROL][bool(killed)] for name, killed in own.killed.items()]
         counted = [
-            f"{cell} (+{count})" for cell, count in zip(cells, own.inputs_added, strict=True)
+            f"{cell} (+{added})" for cell, added in zip(cells, own.inputs_added, strict=True)
         ]
-        table |= {"Weak set": cells} if suite == "weak" else {suite: counted}
+        table |= {"Alone": cells} if suite == "weak" else {suite: counted}
     return pd.DataFrame(table)
 
 
@@ -127,10 +126,10 @@ def _methods(summary: pd.DataFrame, left_out: pd.DataFrame) -> pd.DataFrame:
     unknown = left_out[left_out.mutant != CONTROL].groupby("suite")[["kills", "runs"]].sum()
     unknown = unknown.reindex(means.index, fill_value=0)
     table = {
-        "K": means.k.map("{:.0%}".format),
+        "Range of the fault noticed": means.k.map("{:.0%}".format),
         "Inputs": means.inputs_added.map("{:.0f}".format),
-        "Right for the original": means.original_right.map("{:.0%}".format, na_action="ignore"),
-        "Unknown faults killed": unknown.kills.astype(str) + " of " + unknown.runs.astype(str),
+        "Right for healthy models": means.original_right.map("{:.0%}".format, na_action="ignore"),
+        "Other faults noticed": unknown.kills.astype(str) + " of " + unknown.runs.astype(str),
         "Model passes": means.passes.map("{:,.0f}".format),
     }
     return pd.DataFrame(table).fillna("").reset_index(names="Method")
@@ -138,8 +137,15 @@ def _methods(summary: pd.DataFrame, left_out: pd.DataFrame) -> pd.DataFrame:
 
 def _pictures(target: str, rows: pd.DataFrame) -> Pictures:
     shown = rows.head(_MOST_PICTURES).itertuples()
-    pairs = [(_side_by_side(row.seed_image, row.image), row.label_text) for row in shown]
-    return Pictures(pairs, f"Seeds (left) and new inputs (right) for the fault: {_fault(target)}.")
+    pairs = [(_side_by_side(row.seed_image, row.image), _answers(row)) for row in shown]
+    return Pictures(pairs, f"Originals (left) and new inputs (right) for: {_fault(target)}.")
+
+
+def _answers(row: Any) -> str:
+    label = f"Label: {row.label_text}"
+    if not hasattr(row, "healthy_answer"):  # Version 0.1 stored no answers.
+        return label
+    return f"{label}\nHealthy: {row.healthy_answer}\nFaulty: {row.faulty_answer}"
 
 
 def _side_by_side(*encoded: bytes) -> bytes:
