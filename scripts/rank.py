@@ -13,7 +13,7 @@ with job(snakemake) as settings:
     files = snakemake.input
     rank_inputs(
         Features.of(map(ResultTable.load, files.learning)),
-        Features.of(map(ResultTable.load, files.test)),
+        Features.of(map(ResultTable.load, files.test), settings["sheets"]),
         Scorer.load(files.scorer),
         RankerConfig(**settings["ranker"]),
         stored_threshold(files.calibration, settings["false_alarm"]),

@@ -60,6 +60,27 @@ def test_cheap_settings_rerun_no_network(ran, config):
     assert planned(ran, config) == set()
 
 
+def test_the_next_run_learns_from_the_typed_labels_as_the_call_does(ran, config, digits):
+    ran.configure(config)
+    queue, batch = (ran.results / "digits" / n for n in ("labelling_queue.csv", "queues/new.csv"))
+    blank, (images, labels) = [queue.read_bytes(), batch.read_bytes()], digits.parts["test"]
+    for file, truth in ((queue, labels), (batch, digits.parts["train"][1])):
+        sheet = pd.read_csv(file)
+        sheet["label"] = pd.Series(truth[sheet["source"][:20]])
+        sheet.sort_values("name").to_csv(file, sep=";", decimal=",", index=False)
+    printed = ran.run("--cores", 1)
+    assert "measuring features" not in printed
+    assert printed.count("On the 20 inputs that you labelled") == 2
+    model, given = digits.subject().model.network, {"train": digits.parts["train"], **QUICK}
+    called = mutamorph.rank(model, images, labels, typed=queue, **given)
+    pd.testing.assert_frame_equal(called.queue, ran.table("digits/labelling_queue"))
+    pd.testing.assert_frame_equal(called.typed, ran.table("digits/typed_labels"))
+    assert len(pd.read_csv(queue.with_name("labelling_queue.2.csv"))) == 105
+    assert len(pd.read_csv(batch.with_name("new.2.csv"))) == 10
+    queue.write_bytes(blank[0])
+    batch.write_bytes(blank[1])
+
+
 def test_what_was_typed_into_a_queue_outlives_reruns_and_deletion(ran, config):
     ran.configure(config)
     queue, batch = (ran.results / "digits" / n for n in ("labelling_queue.csv", "queues/new.csv"))

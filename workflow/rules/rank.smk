@@ -66,6 +66,7 @@ rule rank_features:
 rule rank_train:
     input:
         learning=of(PLANS.rank.learning_features),
+        typed=of(PLANS.rank.typed_features),
     output:
         "results/{subject}/ranker/ranker.json",
     log:
@@ -77,7 +78,7 @@ rule rank_train:
         mem_mb=growing(PLANS.rank.megabytes),
         runtime=growing(30),
     params:
-        settings=settings("rank_train", PLANS.rank.ranker_settings),
+        settings=settings("rank_train", PLANS.rank.training_settings),
     message:
         "{wildcards.subject}: training the ranker"
     script:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,6 +21,7 @@ from mutamorph.stages.rank.features import Sample
 from mutamorph.stages.rank.ranker import Ranked, Ranker, rank_again, rank_subject
 from mutamorph.stages.rank.reference import build_reference
 from mutamorph.stages.rank.settings import RankingConfig
+from mutamorph.stages.rank.typed import Sheet
 
 
 class Rank(Result):
@@ -42,6 +44,12 @@ class Rank(Result):
     def quality(self) -> pd.DataFrame:
         """How soon each method finds the mistakes. It has no rows without labels."""
         return self._ranked.result.quality.frame.copy()
+
+    @cached_property
+    def typed(self) -> pd.DataFrame:
+        """The inputs that `typed` labelled, with the model's `error`. They are no random sample."""
+        assert self._ranked.result.typed is not None
+        return self._ranked.result.typed.frame.copy()
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -67,6 +75,7 @@ def rank(
     texts: Any = None,
     validation: Any = None,
     train: Any = None,
+    typed: Sheet | Sequence[Sheet] = (),
     ranker: Ranker | StrPath | Mapping[str, Any] | None = None,
     task: str | None = None,
     classes: Sequence[str] | None = None,
@@ -82,9 +91,12 @@ def rank(
     """Orders `images` so that those which the model gets wrong come first.
 
     `validation` and `train` are pairs `(images, labels)`, or images that bring their own labels.
-    `ranker` is an earlier result's, or a saved one's folder; nothing is then trained. `settings`,
-    and a mapping as `ranker`, are the config's keys under `ranking`. Here `followups` is 0 unless
-    it is given, and only then do `relations` and `validity` apply. The rest is as for `scan`.
+    `typed` is an earlier queue with a column `label`, as a DataFrame or CSV file, or a list of
+    them: those inputs teach the ranker and leave the queue.
+    `ranker` is an earlier result's, or a saved one's folder; only `typed` then trains it.
+    `settings`, and a mapping as `ranker`, are the config's keys under `ranking`. Here `followups`
+    is 0 unless it is given, and only then do `relations` and `validity` apply. The rest is as for
+    `scan`.
     """
     extra: dict[Split, Any] = {"validation": validation, "train": train}
     splits = {split: as_pair(given) for split, given in extra.items() if given is not None}
@@ -98,6 +110,10 @@ def rank(
         cause = "only a config has it" if ranker is None else "a trained ranker does not use it"
         raise MutamorphError(f"{unused[0]}: {cause}. Leave it out.")
     inputs = one_kind(images, rows, texts)
+    sheets = [typed] if isinstance(typed, str | os.PathLike | pd.DataFrame) else typed
+    for sheet in sheets:
+        if not (isinstance(sheet, pd.DataFrame) or Path(str(sheet)).is_file()):
+            raise MutamorphError(f"typed: {sheet!r:.80} is no file. Give a queue with your labels.")
     given: dict[str, Any] = {"classes": classes, "preprocess": preprocess, "max_side": max_side}
     given |= {"pixel_range": pixel_range, "background": background}
     subject = GivenSubject(
@@ -109,10 +125,10 @@ def rank(
         if isinstance(ranker, str | os.PathLike):
             ranker = Ranker.load(ranker)
         if ranker is not None:
-            return Rank(rank_again(subject, ranker))
+            return Rank(rank_again(subject, ranker, sheets))
         sample, threshold = None, None
         if config.followups:
             valid = validity_from(validity, subject)
             sample, threshold = Sample(chosen, config.followups, valid.validator), valid.threshold
         reference = build_reference(subject, config.measuring, [])
-        return Rank(rank_subject(subject, reference, config.ranker, sample, threshold))
+        return Rank(rank_subject(subject, reference, config.ranker, sample, threshold, sheets))

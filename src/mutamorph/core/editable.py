@@ -6,6 +6,7 @@ lists what was written under which name, and without that record the file counts
 
 import logging
 import os
+import re
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -43,6 +44,14 @@ def current_version(path: Path) -> Path:
     """Where the latest content for `path` was written."""
     written = _written(path)
     return path.with_name(written[-1][1]) if written else path
+
+
+def edited_versions(path: Path) -> list[Path]:
+    """Of `path` and its numbered successors, those that hold anything but what was written."""
+    names = re.compile(rf"{re.escape(path.stem)}(\.\d+)?{re.escape(path.suffix)}")
+    files = (file for file in path.parent.glob("*") if names.fullmatch(file.name))
+    ours = {digest for digest, _ in _written(path)}
+    return sorted(file for file in files if file.is_file() and _digest(file) not in ours)
 
 
 def move_unedited(path: Path, source: Path, target: Path) -> None:

@@ -64,7 +64,7 @@ def measure_inputs(
     blocks = progress(blocks_of(len(data), *shard), "features", unit="block")
     tables = [table for block in blocks for table in rows.of_block(block)]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"source": []})
-    notes = {"task": subject.task.name, "passes": rows.measurer.passes}
+    notes = {"task": subject.task.name, "classes": subject.classes, "passes": rows.measurer.passes}
     return ResultTable.of(table, notes | reference.spec.model_dump())
 
 
@@ -163,4 +163,9 @@ class _Rows:
             )
         text = {"text": data.items[sources]} if data.modality == "text" else {}
         facts = {"source": sources, "name": data.names[sources], **text, "prediction": shown}
+        # The letter keeps a spreadsheet from reading an id as a number.
+        facts |= {
+            "id": [f"x{key:016x}" for key in keys],
+            "answer": list(map(task.stored, predicted)),
+        }
         return pd.DataFrame(facts | self.measurer.features(measured, self.known, keys))

@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from mutamorph.core.editable import current_version
+from mutamorph.core.editable import current_version, edited_versions
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.settings import UserFile
 from mutamorph.data.settings import SPLITS, Split
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
 from mutamorph.stages.rank.roles import learning_split, shard_count
 from mutamorph.stages.rank.settings import RankingConfig
 from mutamorph.subjects.plan import SubjectPlan
 
-TABLES = ("ranking", "ranking_quality", "labelling_queue", "work/rank/curves")
+TABLES = ("ranking", "ranking_quality", "labelling_queue", "typed_labels", "work/rank/curves")
 # For time limits: what full PRIMA takes, which `auto` grants only to the smallest models.
 _PASSES = {"auto": 300, "light": 300, "full": 1700}
 
@@ -82,15 +83,23 @@ class RankPlan(StagePlan):
     def ranker_settings(self, name: str) -> dict[str, Any]:
         return {"ranker": self.config.ranker, "seed": self.shared.seed}
 
+    def training_settings(self, name: str) -> dict[str, Any]:
+        return self.ranker_settings(name) | {"sheets": self._edited(name, "labelling_queue")}
+
+    def typed_features(self, name: str) -> list[str]:
+        """The test inputs' features, if labels may have been typed for some."""
+        return self.test_features(name) if self._edited(name, "labelling_queue") else []
+
     def rank_settings(self, name: str) -> dict[str, Any]:
-        return self.ranker_settings(name) | {
+        return self.training_settings(name) | {
             "false_alarm": self.shared.validity_of(name).false_alarm
         }
 
     def batch_settings(self, name: str, batch: str) -> dict[str, Any]:
         if batch not in (batches := self.config.of(name).batches):
             raise MutamorphError(f"Add '{batch}' to ranking.subjects.{name}.batches.")
-        return self._measuring(name) | {"batch": batches[batch]}
+        own = {"batch": batches[batch], "sheets": self._edited(name, f"queues/{batch}")}
+        return self._measuring(name) | own
 
     def reference_minutes(self, name: str) -> float:
         splits = self.shared.subjects[name].data.splits
@@ -110,6 +119,9 @@ class RankPlan(StagePlan):
         splits: set[Split] = {"test", learning_split(self.shared.subjects[name].data.splits)}
         sources = sum(self.subjects.count(name, split) for split in splits)
         return 1500 + sources * (1 + self.config.followups) / 100
+
+    def _edited(self, name: str, queue: str) -> list[UserFile]:
+        return list(map(UserFile, edited_versions(Path(f"results/{name}/{queue}.csv"))))
 
     def _batch_queues(self, name: str) -> list[str]:
         return [f"queues/{batch}" for batch in self.config.of(name).batches]

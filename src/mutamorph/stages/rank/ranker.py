@@ -1,5 +1,6 @@
 """A trained ranker, which scores any inputs of its model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from mutamorph.stages.rank.result import Ranking
 from mutamorph.stages.rank.roles import learning_split
 from mutamorph.stages.rank.scorer import Scorer
 from mutamorph.stages.rank.settings import FeatureConfig, RankerConfig
+from mutamorph.stages.rank.typed import Sheet
 from mutamorph.subjects.subject import Subject
 
 _REFERENCE, _SCORER = "basis", "ranker.json"
@@ -74,17 +76,18 @@ def rank_subject(
     config: RankerConfig,
     sample: Sample | None = None,
     threshold: float | None = None,
+    sheets: Sequence[Sheet] = (),
 ) -> Ranked:
     """The workflow's jobs after the reference, in one process."""
     splits: tuple[Split, Split] = (learning_split(subject.splits), "test")
     measured = {s: measure_split(subject, s, reference, sample) for s in dict.fromkeys(splits)}
-    learning, test = (Features.of([measured[split]]) for split in splits)
-    scorer = train_scorer(learning, config, subject.seed)
+    learning, test = Features.of([measured[splits[0]]]), Features.of([measured["test"]], sheets)
+    scorer = test.teach(train_scorer(learning, config, subject.seed))
     result = rank_inputs(learning, test, scorer, config, threshold, subject.seed)
     return Ranked(result, Ranker(reference, scorer), test)
 
 
-def rank_again(subject: Subject, ranker: Ranker) -> Ranked:
+def rank_again(subject: Subject, ranker: Ranker, sheets: Sequence[Sheet] = ()) -> Ranked:
     """All of the subject's test inputs, by a ranker that was trained earlier."""
     spec = ranker.reference.spec
     if ranker.scorer.task != subject.task or spec.weights not in (None, weights_hash(subject)):
@@ -92,7 +95,12 @@ def rank_again(subject: Subject, ranker: Ranker) -> Ranked:
             "ranker: it was trained for another task or other weights. Train a new one with "
             "`validation`."
         )
-    measured = measure_inputs(subject, subject.dataset("test"), ranker.reference)
-    test = Features(measured.frame.assign(split="test", learns=False), measured.notes)
+    return rank_batch(subject, subject.dataset("test"), ranker, sheets)
+
+
+def rank_batch(subject: Subject, data: Dataset, ranker: Ranker, sheets: Sequence[Sheet]) -> Ranked:
+    measured = measure_inputs(subject, data, ranker.reference)
+    test = Features(measured.frame.assign(split="test", learns=False), measured.notes, sheets)
+    ranker = Ranker(ranker.reference, test.teach(ranker.scorer))
     result = rank_inputs(None, test, ranker.scorer, RankerConfig(), None, subject.seed)
     return Ranked(result, ranker, test)

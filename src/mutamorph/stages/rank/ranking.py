@@ -1,8 +1,9 @@
 """From features to the ranking, the labelling queue and their quality. It loads no torch."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from mutamorph.stages.rank.metrics import MEASURES, order_by, quality, random_qu
 from mutamorph.stages.rank.result import Ranking
 from mutamorph.stages.rank.scorer import Scorer, prima_scores, why_nothing_to_learn
 from mutamorph.stages.rank.settings import RankerConfig
+from mutamorph.stages.rank.typed import Sheet, Typed, read_typed
 from mutamorph.tables import ResultTable
 
 logger = logging.getLogger(__name__)
@@ -26,12 +28,20 @@ _CURVE_POINTS = 200
 class Features:
     table: pd.DataFrame
     notes: dict[str, Any]
+    sheets: Sequence[Sheet] = ()
+    """Queues of these inputs into which a person has typed labels."""
 
     @classmethod
-    def of(cls, shards: Iterable[ResultTable]) -> Self:
+    def of(cls, shards: Iterable[ResultTable], sheets: Sequence[Sheet] = ()) -> Self:
         shards = list(shards)
         notes = shards[0].notes | {"passes": sum(shard.notes["passes"] for shard in shards)}
-        return cls(pd.concat([s.frame for s in shards if len(s.frame)], ignore_index=True), notes)
+        table = pd.concat([s.frame for s in shards if len(s.frame)], ignore_index=True)
+        return cls(table, notes, sheets)
+
+    @cached_property
+    def typed(self) -> Typed:
+        ranked = self.table[~self.table["learns"]]
+        return read_typed(self.sheets, ranked, self.task, self.notes["classes"])
 
     @property
     def task(self) -> Task:
@@ -40,6 +50,11 @@ class Features:
     @property
     def learning_sources(self) -> pd.DataFrame:
         return self.table[self.table["learns"] & (self.table["relation"] == "")]
+
+    def teach(self, scorer: Scorer) -> Scorer:
+        """The scorer after the labels that were typed for these inputs."""
+        sources = self.table[self.table["relation"] == ""]
+        return scorer.corrected(self.typed.rows.drop_duplicates("id"), sources)
 
     def for_export(self, scorer: Scorer) -> pd.DataFrame:
         table = columns.with_histograms(self.table, scorer.scales)
@@ -69,6 +84,10 @@ def rank_inputs(
     task, learnt = scorer.task, learning.table if learning else test.table
     taught = _valid(learnt[learnt["learns"]], threshold, scorer)
     ranked = _valid(test.table[~test.table["learns"]], threshold, scorer)
+    ranked = ranked[~ranked["id"].isin(test.typed.rows["id"])]
+    typed = test.typed.rows.drop_duplicates("id")
+    for problem in test.typed.problems:
+        logger.warning("%s", problem)
     # From here on, labels of ranked inputs exist only in `gains`, which no scorer is given.
     gains = ranked.pop("error").to_numpy()
     is_source = (ranked["relation"] == "").to_numpy()
@@ -92,23 +111,31 @@ def rank_inputs(
         "halved": bool(test.table["learns"].any()),
         "learnt_from": len(learning.learning_sources) if learning else None,
         "unlearnt": scorer.unlearnt,
+        "corrected": bool(scorer.corrections),
         "importances": scorer.importances,
     }
     order = order_by(scores)
     ranking = ranked[["source", "relation"]].iloc[order]
     return Ranking(
         ResultTable.of(ranking.assign(rank=np.arange(len(order)) + 1, score=scores[order]), notes),
-        _typed(qualities, ["inputs", "errors", *MEASURES]),
-        queue_of(ranked[is_source], scores[is_source]),
-        _typed(curves, ["labelled", "found"]),
+        _with_types(qualities, ["inputs", "errors", *MEASURES]),
+        _queue(ranked[is_source], scores[is_source]),
+        _with_types(curves, ["labelled", "found"]),
+        ResultTable.of(
+            typed[["source", "name", "prediction", "label", "error"]],
+            {"problems": test.typed.problems},
+        ),
     )
 
 
-def queue_of(table: pd.DataFrame, scores: np.ndarray) -> ResultTable:
-    order = order_by(scores)
-    queue = table.filter(["source", "name", "text", "prediction"]).iloc[order]
-    queue.insert(0, "rank", np.arange(len(order)) + 1)
-    return ResultTable.of(queue.assign(score=scores[order].round(6)))
+def _queue(table: pd.DataFrame, scores: np.ndarray) -> ResultTable:
+    """Copies of an input share an id, and the first of them stands for all."""
+    queue = table.filter(["source", "name", "text", "prediction"])
+    queue = queue.assign(score=scores.round(6), id=table["id"])
+    is_first = ~queue["id"].duplicated().to_numpy()
+    queue = queue[is_first].iloc[order_by(scores[is_first])]
+    queue.insert(0, "rank", np.arange(len(queue)) + 1)
+    return ResultTable.of(queue)
 
 
 def baselines(
@@ -159,7 +186,7 @@ def _curves(pool: str, methods: dict[str, np.ndarray], gains: np.ndarray) -> lis
     ]
 
 
-def _typed(rows: list[dict[str, Any]], numbers: list[str]) -> ResultTable:
+def _with_types(rows: list[dict[str, Any]], numbers: list[str]) -> ResultTable:
     """With its columns and their types, even if there are no labels and so no rows."""
     types = {"pool": "string", "method": "string"} | dict.fromkeys(numbers, "float64")
     types |= {name: "int64" for name in ("inputs", "labelled") if name in types}

@@ -11,6 +11,8 @@ from mutamorph.core.delimited import read_delimited
 from mutamorph.core.editable import current_version, write_editable
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
+from mutamorph.core.tasks.table import TASKS
+from mutamorph.core.words import count
 from mutamorph.tables import ResultTable, read_table, write_csv
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from mutamorph.subjects.subject import Subject
 
 QUEUE = "labelling_queue"
-_CURVES = "work/rank/curves.parquet"
+_CURVES, _TYPED = "work/rank/curves.parquet", "typed_labels.parquet"
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,24 @@ class Ranking:
     quality: ResultTable
     queue: ResultTable
     curves: ResultTable | None
+    typed: ResultTable | None = None
+    """The inputs that a person has labelled in a queue, with the model's error on each."""
     queue_file: str = f"{QUEUE}.csv"
     """Another name if somebody has typed into an earlier queue."""
+
+    @property
+    def typed_findings(self) -> list[str]:
+        """What the typed labels say of the model, if there are any."""
+        if self.typed is None or (errors := self.typed.frame["error"]).empty:
+            return []
+        found = f"the model is wrong on {errors.sum():,.0f}"
+        if not TASKS[self.ranking.notes["task"]].has_classes:
+            found = f"the model's mean absolute error is {errors.mean():.4g}"
+        return [
+            f"On the {count(len(errors), 'input')} that you labelled, {found}. The queue puts "
+            "likely mistakes first and is no random sample, so this does not say how often the "
+            "model errs overall."
+        ]
 
     def save(self, folder: Path) -> None:
         self.ranking.save(folder / "ranking.parquet")
@@ -37,6 +55,8 @@ class Ranking:
         write_sheet(folder / f"{QUEUE}.parquet")
         if self.curves:
             self.curves.save(folder / _CURVES)
+        if self.typed:
+            self.typed.save(folder / _TYPED)
 
 
 def load(folder: Path) -> Ranking:
@@ -46,6 +66,7 @@ def load(folder: Path) -> Ranking:
         ResultTable.load(folder / "ranking_quality.parquet"),
         ResultTable.load_if_any(sheet.with_suffix(".parquet")) or _from_sheet(ranking, sheet),
         ResultTable.load_if_any(folder / _CURVES),
+        ResultTable.load_if_any(folder / _TYPED),
         current_version(sheet).name,
     )
 

@@ -23,6 +23,8 @@ _LEVELS = np.linspace(0, 1, 101)
 _PRIMA_WEIGHT = 0.2
 # With this many errors to learn from, the learnt score and the label-free one weigh the same.
 _PRIOR_ERRORS = 20
+# Of a correction to the label-free score. It grows with what the scorer has learnt already.
+_CORRECTION_PENALTY = 30
 _TREES = {"subsample": 0.8, "colsample_bytree": 0.5, "min_child_weight": 2, "max_bin": 64}
 _PRIMA = {
     "objective": "rank:pairwise",
@@ -84,6 +86,38 @@ class Linear(BaseModel):
         return np.hstack([np.transpose(levels) / (2 * len(_LEVELS)), values.clip(low, high)])
 
 
+class Correction(BaseModel):
+    """A linear term that labels from a queue add to the score.
+
+    They cover only the head of the order, and a model fitted to them alone ranks the rest worse.
+    """
+
+    centre: list[float]
+    spread: list[float]
+    weights: list[float] = []
+
+    def fit(
+        self, values: np.ndarray, gains: np.ndarray, scores: np.ndarray, task: Task, penalty: float
+    ) -> None:
+        """Ridge or logistic regression with `scores` as an offset, which scikit-learn lacks."""
+        inputs, link = self._scaled(values), expit if task.has_classes else np.asarray
+        # The logistic loss curves by at most a quarter, so these steps never overshoot.
+        curvature = 0.25 if task.has_classes else 1
+        penalties = np.append(np.full(values.shape[1], 4 * curvature * penalty), 1)
+        step = np.linalg.inv(curvature * inputs.T @ inputs + np.diag(penalties))
+        weights = np.zeros(len(penalties))
+        for _ in range(100):
+            residuals = link(scores + inputs @ weights) - gains
+            weights -= step @ (inputs.T @ residuals + penalties * weights)
+        self.weights = weights.tolist()
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return (self._scaled(values) * self.weights).sum(1)
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        return np.c_[((values - self.centre) / self.spread).clip(-5, 5), np.ones(len(values))]
+
+
 class Scorer(BaseModel):
     """The mean of boosted trees and a linear model, drawn towards the label-free score."""
 
@@ -102,6 +136,7 @@ class Scorer(BaseModel):
     importances: dict[str, float] = {}
     trees: str = ""
     """In XGBoost's JSON format."""
+    corrections: list[Correction] = []
 
     @classmethod
     def fit(
@@ -143,8 +178,28 @@ class Scorer(BaseModel):
         self.importances = dict(zip(self.features, shares.tolist(), strict=True))
         self.doubt_weight = _PRIOR_ERRORS / (_PRIOR_ERRORS + minority_count(gains))
 
+    def corrected(self, typed: pd.DataFrame, queued: pd.DataFrame) -> Self:
+        """Learns the column `error` of `typed`, which a person chose from the `queued` inputs."""
+        if typed.empty:
+            return self
+        values, every = (
+            columns.matrix(columns.with_histograms(table, self.scales), self.features)
+            for table in (typed, queued)
+        )
+        # A rare class has a small deviation, which must not free its weight from the penalty.
+        least = [0.3 if "=" in name else 1e-9 for name in self.features]
+        spread = np.maximum(every.std(0, float), least)
+        correction = Correction(centre=values.mean(0, float).tolist(), spread=spread.tolist())
+        gains, penalty = typed["error"].to_numpy(), _CORRECTION_PENALTY / self.doubt_weight
+        correction.fit(values, gains, self._unsquashed(typed), self.task, penalty)
+        return self.model_copy(update={"corrections": [*self.corrections, correction]})
+
     def score(self, table: pd.DataFrame) -> np.ndarray:
         """Roughly the chance of a wrong prediction, or a regression's absolute error."""
+        score = self._unsquashed(table)
+        return expit(score) if self.task.has_classes else score
+
+    def _unsquashed(self, table: pd.DataFrame) -> np.ndarray:
         table, is_chance = columns.with_histograms(table, self.scales), self.task.has_classes
         score = label_free_score(table, self.opinions, self.task)
         if self.linear:
@@ -152,7 +207,9 @@ class Scorer(BaseModel):
             trees, linear = predict(self.trees, values), self.linear.predict(values)
             learnt = log_odds((trees + expit(linear)) / 2) if is_chance else (trees + linear) / 2
             score = learnt + self.doubt_weight * (score - learnt)
-        return expit(score) if is_chance else score
+        for correction in self.corrections:
+            score = score + correction.predict(columns.matrix(table, self.features))
+        return score
 
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json())

@@ -47,16 +47,24 @@ def section(result: Ranking, home: Home) -> Section:
     if notes["importances"]:
         blocks.append(_importance_chart(notes["importances"]))
     advice = [f"Label {home.at(result.queue_file, 'queue')} from the top."]
+    if home.is_stored:
+        advice[0] += " The next run reads your labels, and ranks the rest again."
     if notes["unlearnt"]:
         key = "data.validation" if home.is_stored else "validation"
         advice.append(f"Give labelled inputs as `{key}`, some of which the model gets wrong.")
-    return Section("What to label first", _findings(quality, curves, task), blocks, advice)
+    if result.queue.frame.empty:
+        advice = []
+    findings = [*result.typed_findings, *_findings(quality, curves, task)]
+    problems = result.typed.notes["problems"] if result.typed else []
+    return Section("What to label first", findings, blocks, advice, problems)
 
 
 def _findings(quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task) -> list[str]:
     own = quality[quality["pool"] == "sources"].set_index("method")
     if own.empty:
-        return ["The inputs are ranked for labelling. Without labels, the order cannot be scored."]
+        return [
+            "The inputs are ranked for labelling. Without their labels, the order cannot be scored."
+        ]
     inputs, errors = own["inputs"].iloc[0], own["errors"].iloc[0]
     if not errors:
         return [f"The model is right on all {inputs:,} ranked inputs, so any order is as good."]
@@ -82,6 +90,8 @@ def _method(notes: dict[str, Any]) -> str:
     if notes["unlearnt"]:
         taught = f"The order comes from the label-free score, because {notes['unlearnt']}."
     sentences = [taught]
+    if notes.get("corrected"):
+        sentences.append("The labels that you typed corrected it.")
     if notes["halved"]:
         sentences.append("Half of the labelled test set was set aside for that, and is not ranked.")
     sentences.append(
@@ -98,7 +108,9 @@ def _method(notes: dict[str, Any]) -> str:
 
 
 def _queue(queue: pd.DataFrame) -> Table:
-    rows = queue.head(_QUEUE_ROWS).drop(columns="source").round({"score": 3})
+    rows = (
+        queue.head(_QUEUE_ROWS).drop(columns=["source", "id"], errors="ignore").round({"score": 3})
+    )
     if "text" in rows:
         rows["text"] = rows["text"].str.slice(0, 200)
     return Table(rows.rename(columns=str.capitalize), "The head of the labelling queue.")
