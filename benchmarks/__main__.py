@@ -12,6 +12,7 @@ BENCHMARKS = {
     "relations": [["relations"]],
     "scale": [["scale"]],
     "study": [["validity"], ["study"], ["study_budget"]],
+    "repair": [["repair"]],
     "ranking": [["ranking"], ["ranking_cost"]],
     "mutation": [["mutation"]],
     "evolve": [["evolve", "mnist"], ["evolve", "fashion"], ["evolve_steering"]],
