@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -17,7 +18,7 @@ from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.study import augmentation, features
 from mutamorph.stages.study.budget import margins, search, spend
-from mutamorph.stages.study.comparison import compare, draw_composites, verdicts
+from mutamorph.stages.study.comparison import compare, draw_composites, verdict
 from mutamorph.stages.study.settings import AugmentationConfig, BudgetConfig, ExtractorConfig
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.supervised import save_model
@@ -77,29 +78,39 @@ def test_comparison_counts_every_failure_and_augmentation_helps(subjects):
     assert tables["augmentation"].frame["clean"].notna().all()
 
 
-def test_only_a_gain_over_every_baseline_without_a_loss_of_accuracy_is_better():
-    none, one, many = (np.arange(30) < count for count in (0, 1, 12))
+def judged(failing, errors=None, guessing=(), scopes=("ab", "a")):
+    """From each model's failing sources under the relations `a` and `b`."""
+    rows = [
+        (model, source, relation)
+        for model, own in failing.items()
+        for relation, mask in zip("ab", own, strict=True)
+        for source in np.flatnonzero(mask)
+    ]
+    pairs = pd.DataFrame(rows, columns=["model", "source", "relation"])
+    wrong = {} if errors is None else {"old": 0.0 * errors, "new": 1.0 * errors}
+    return verdict("new", "old", pairs, list(map(list, scopes)), wrong, guessing)["verdict"]
 
-    def verdict(failures, errors=none, original=many, guessing=()):
-        by_model = {"original": original * 1.0, "plain": many * 1.0, "online": failures * 1.0}
-        wrong = {} if errors is None else dict.fromkeys(by_model, none * 1.0) | {"online": errors}
-        return verdicts(by_model, wrong, guessing)["verdict"].item()
 
-    assert verdict(none) == verdict(none, errors=one) == "better"
-    assert verdict(many & ~one) == verdict(one, original=one) == "unclear"
-    assert verdict(none, errors=None) == verdict(none, guessing=["online"]) == "unclear"
-    assert verdict(none, errors=np.arange(30) < 5) == "unclear"
-    assert verdict(none, errors=many) == verdict(many, original=none) == "worse"
+def test_only_a_gain_on_the_held_out_levels_that_costs_nothing_elsewhere_is_better():
+    none, one, some, many = (np.arange(60) < count for count in (0, 1, 12, 40))
+    mended = {"old": (many, none), "new": (none, none)}
+    assert judged(mended, none) == judged(mended, one) == "better"
+    assert judged(mended) == judged(mended, np.arange(60) < 5) == "unclear"
+    assert judged(mended, many) == judged(mended, none, ["new"]) == "worse"
+    assert judged({"old": (many, none), "new": (none, some)}, none) == "worse"
+    elsewhere = {"old": (some, many), "new": (some, none)}
+    assert judged(elsewhere, none) == "unclear"
+    assert judged(elsewhere, none, scopes=["ab"]) == "better"
+    assert judged({"old": (none, none), "new": (none, none)}, none) == "unclear"
 
 
 def test_equal_models_are_seldom_advised():
     random, advised = np.random.default_rng(0), 0
-    for _ in range(200):
-        fragility = random.gamma(0.5, 4, 60)
-        failures = {name: random.poisson(fragility) for name in ("plain", "online", "offline")}
-        errors = dict.fromkeys(failures, np.zeros(60))
-        advised += "better" in set(verdicts(failures, errors, [])["verdict"])
-    assert advised <= 10
+    for _ in range(100):
+        fragility = random.beta(0.5, 1, 60)
+        failing = {name: random.random((2, 60)) < fragility for name in ("old", "new")}
+        advised += judged(failing, np.zeros(60), scopes=["ab"]) == "better"
+    assert advised <= 5
 
 
 def test_an_ample_budget_finds_exactly_the_failing_sources(subjects):
@@ -131,7 +142,7 @@ def test_online_draws_each_variant_equally_with_the_label_that_it_expects(monkey
     relations = RelationsConfig(use=["blur", {"name": "vflip", "expect": {"swap": [[6, 9]]}}])
     cached, variants = augmentation.offline_examples(subject, relations), 3
     monkeypatch.setattr(augmentation, "_CACHE_BYTES", 0)
-    varied = augmentation.online(augmentation.offline_examples(subject, relations), variants, 0)
+    varied = augmentation.online(augmentation.offline_examples(subject, relations), [1 / 3] * 3, 0)
     six = subject.dataset("train").labels.tolist().index(6)
     choices, seen = cached.inputs(six * variants + np.arange(variants)), Counter()
     for _ in range(150):

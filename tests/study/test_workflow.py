@@ -58,6 +58,6 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
         torch.testing.assert_close(tuned["output.weight"], mine["output.weight"], atol=0.01, rtol=0)
     summary = project.table("digits/study/augmentation").groupby("model").first()
     assert summary.loc["online", "clean"] > summary.loc["original", "clean"] - 0.05 > 0.6
-    is_advised = "Train with online" in (project.results / "report.html").read_text()
-    assert is_advised == (summary.loc["online", "verdict"] == "better")
+    is_advised = "copy the new weights" in (project.results / "report.html").read_text()
+    assert is_advised == (summary["verdict"] == "better").any()
     assert not [*study.glob("correlations.*"), *study.glob("**/complementarity.*")]

@@ -98,7 +98,8 @@ rule correlate:
 
 rule train_augmented:
     input:
-        of(PLANS.study.augmented_inputs),
+        data=of(SUBJECTS.downloads),
+        judged=of(PLANS.study.weaknesses),
     output:
         "results/{subject}/study/{method}.safetensors",
     log:
@@ -123,6 +124,7 @@ rule train_augmented:
 rule compare_augmented:
     input:
         unpack(of(PLANS.study.augmented_models)),
+        judged=of(PLANS.study.weaknesses),
         model=of(SUBJECTS.subject_files),
         validator=of(SUBJECTS.validator),
         calibration=of(SUBJECTS.calibration),

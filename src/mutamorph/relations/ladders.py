@@ -46,10 +46,14 @@ def composite_counts(names: Iterable[str], strength: int) -> list[int]:
     return [count * factorial(length) for length, count in enumerate(sets)][1:]
 
 
-def training_chances(names: Sequence[str]) -> list[float]:
-    """Of no relation, and then of each. A ladder counts once, whatever its number of levels."""
-    sizes = Counter(map(family_of, names))
-    return [1 / (len(sizes) + 1) / size for size in (1, *(sizes[family_of(n)] for n in names))]
+def training_chances(names: Sequence[str], weak: Sequence[str] | None = None) -> list[float]:
+    """Of no relation, and then of each. A ladder counts once, whatever its number of levels.
+
+    If only some of the relations are `weak`, all others together count once.
+    """
+    groups = [family_of(name) if weak is None or name in weak else "" for name in names]
+    sizes = Counter(groups)
+    return [1 / (len(sizes) + 1) / size for size in (1, *(sizes[group] for group in groups))]
 
 
 def _is_list(value: Any) -> bool:

@@ -12,6 +12,7 @@ from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.training import Examples
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
+from mutamorph.relations.ladders import training_chances
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.subject import Subject, first_inputs
 from mutamorph.subjects.supervised import prepared_in_order, train_model
@@ -25,15 +26,16 @@ def train_augmented(
     recipe: TrainingConfig,
     method: str,
     start: Model | None = None,
+    weak: list[str] | None = None,
 ) -> Model:
     """Every method begins with the same weights: those of `start`, which change, or new ones.
 
-    `relations` has strength 1.
+    `relations` has strength 1. Online training draws the `weak` ones most often.
     """
     if method == "plain":
         return train_model(subject, recipe, start=start)
-    variants, seed = relations.count + 1, derive_seed(subject.seed, "model")
-    draw = (lambda every: online(every, variants, seed)) if method == "online" else None
+    chances, seed = training_chances(relations.names, weak), derive_seed(subject.seed, "model")
+    draw = (lambda every: online(every, chances, seed)) if method == "online" else None
     return train_model(
         subject, recipe, lambda: offline_examples(subject, relations), start=start, draw=draw
     )
@@ -68,13 +70,13 @@ def offline_examples(subject: Subject, relations: RelationsConfig) -> Examples:
     return Examples(lambda rows: take(cached, rows), targets)
 
 
-def online(offline: Examples, variants: int, seed: int) -> Examples:
+def online(offline: Examples, chances: list[float], seed: int) -> Examples:
     """One row an input, whose variant is drawn anew at each use."""
-    random = np.random.default_rng(derive_seed(seed, "online"))
+    random, variants = np.random.default_rng(derive_seed(seed, "online")), len(chances)
     targets = offline.targets[::variants].clone()
 
     def inputs(rows: np.ndarray) -> Tensor:
-        drawn = rows * variants + random.integers(variants, size=len(rows))
+        drawn = rows * variants + random.choice(variants, len(rows), p=chances)
         # A relation may change the label, which the loop reads after the inputs.
         targets[rows] = offline.targets[drawn]
         return offline.inputs(drawn)

@@ -15,6 +15,14 @@ from mutamorph.stages.study.composites import GAINS, OVERLAP
 from mutamorph.stages.study.result import Study
 
 TITLES = {gain: f"{gain[:3].upper()} {gain[4:]}" for gain in GAINS}
+KINDS = {
+    "single": "single relations",
+    "composite": "composites",
+    "trained": "trained levels",
+    "held-out": "held-out levels",
+    "other": "other relations",
+}
+"""What augmented models are compared on."""
 _MOST_POINTS = 500
 
 
@@ -150,12 +158,12 @@ def _suite(suite: pd.DataFrame) -> Chart:
 
 
 def _augmentation(draws: pd.DataFrame) -> Chart:
-    kinds = draws.groupby(
-        np.where(draws["strength"] > 1, "Composites", "Single relations"), sort=False
-    )
+    # Version 0.1 stored no kinds.
+    usual = np.where(draws["strength"] > 1, "composite", "single")
+    kinds = draws.groupby(draws.get("relations", usual), sort=False)
     figure, panels = _panels(len(kinds), sharey=True)
     for axes, (title, rows) in zip(panels, kinds, strict=True):
-        _boxes(axes, rows, "failure_rate", title, by="model")
+        _boxes(axes, rows, "failure_rate", KINDS[title].capitalize(), by="model")
     panels[0].set_ylabel("Failure rate, %")
     panels[0].set_ylim(bottom=0)
     return Chart(figure, "Every model on the same sampled follow-ups.")

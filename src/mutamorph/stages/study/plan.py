@@ -8,7 +8,13 @@ from mutamorph.data.settings import SPLITS
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
-from mutamorph.stages.study.settings import TABLES, AugmentationConfig, BudgetConfig, StudyConfig
+from mutamorph.stages.study.settings import (
+    TABLES,
+    AugmentationConfig,
+    BudgetConfig,
+    StudyConfig,
+    ladders_of,
+)
 from mutamorph.subjects.plan import SubjectPlan
 from mutamorph.subjects.spec import SubjectSpec
 
@@ -78,7 +84,7 @@ class StudyPlan(StagePlan):
 
     def augmented_models(self, name: str) -> dict[str, str]:
         """A model that the workflow trained is its own plain counterpart."""
-        methods = ["plain", *self.augmentation.methods]
+        methods = ["plain", *self._methods(name)]
         files = {method: f"results/{name}/study/{method}.safetensors" for method in methods}
         return files | {"plain": [*self.subjects.trained(name), files["plain"]][0]}
 
@@ -91,11 +97,13 @@ class StudyPlan(StagePlan):
             rate = self.augmentation.learning_rate or subject.recipe.learning_rate / 10
             recipe = subject.recipe.model_copy(update={"learning_rate": rate, "schedule": "cosine"})
             values |= self.subjects.subject_settings(name, *SPLITS) | {"training": recipe}
-        return values | {"relations": self._singles(name), "is_new": subject.is_trained_here}
+        own = {"is_new": subject.is_trained_here, "ladders": self.augmentation.ladders}
+        return values | own | {"relations": self._singles(name)}
 
-    def augmented_inputs(self, name: str) -> list[str]:
-        is_new = self.shared.subjects[name].is_trained_here
-        return (self.subjects.downloads if is_new else self.subjects.subject_files)(name)
+    def weaknesses(self, name: str, method: str = "") -> list[str]:
+        """The tables from which the weakest ladders are chosen, if there are ladders."""
+        is_chosen = method != "plain" and ladders_of(self._singles(name))
+        return tables_of(name, "sources", "relations", "failures") if is_chosen else []
 
     def augmented_minutes(self, name: str, method: str) -> float:
         variants = self._singles(name).count + 1 if method == "offline" else 1
@@ -103,6 +111,7 @@ class StudyPlan(StagePlan):
 
     def comparison_settings(self, name: str) -> dict[str, Any]:
         own: dict[str, Any] = {"relations": self._singles(name), "augmentation": self.augmentation}
+        own["methods"] = self._methods(name)
         own["is_new"] = self.shared.subjects[name].is_trained_here
         return self._judge_settings(name) | own
 
@@ -111,7 +120,10 @@ class StudyPlan(StagePlan):
         followups = min(count, drawn.sources or count) * (
             self._singles(name).count + drawn.composites
         )
-        models = len(drawn.methods) + (1 if self.subjects.trained(name) else 2)
+        models = len(self._methods(name)) + (1 if self.subjects.trained(name) else 2)
+        if ladders_of(self._singles(name)):
+            sources = min(count - count // 2, drawn.sources or count)
+            return models * (count + sources * self._singles(name).count)
         return models * (count + drawn.draws * followups)
 
     def comparison_minutes(self, name: str) -> float:
@@ -142,6 +154,10 @@ class StudyPlan(StagePlan):
         if not self.subjects.is_labelled(name, "train"):
             return "Augmented training needs a labelled `data.train`."
         return None
+
+    def _methods(self, name: str) -> list[str]:
+        usual = ["online"] if ladders_of(self._singles(name)) else ["online", "offline"]
+        return list(dict.fromkeys(self.augmentation.methods or usual))
 
     def _singles(self, name: str) -> RelationsConfig:
         return self.shared.relations_of(name).singles()

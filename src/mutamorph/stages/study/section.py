@@ -3,9 +3,10 @@
 import pandas as pd
 
 from mutamorph.core.words import clip, count, percent
+from mutamorph.relations.kinds import family_of
 from mutamorph.report.blocks import Block, Code, Home, Section, Table, Text
 from mutamorph.stages.study.composites import GAINS
-from mutamorph.stages.study.figures import TITLES, charts
+from mutamorph.stages.study.figures import KINDS, TITLES, charts
 from mutamorph.stages.study.result import Study
 from mutamorph.tables import ResultTable
 
@@ -137,25 +138,47 @@ def _correlations(table: ResultTable) -> Table:
 
 
 def _add_augmentation(result: Section, table: ResultTable, home: Home) -> None:
-    rows, notes = table.frame, table.notes
-    columns = {"Training": rows["model"], "Relations": rows["relations"]}
+    rows, notes = table.frame.copy(), table.notes
+    for column in ("verdict", "reason"):
+        rows[column] = rows.get(column, pd.Series("", rows.index)).fillna("")
+    columns = {"Training": rows["model"], "Relations": rows["relations"].map(KINDS)}
     if notes["metric"]:
         columns[f"Clean {notes['metric']}"] = _number(rows["clean"], ".4g")
-    titles = {"failure_rate": "Failure rate", "lowest_draw": "Lowest draw"}
-    titles["highest_draw"] = "Highest draw"
+    titles = {"failure_rate": "Failure rate"}
+    if notes["draws"] > 1:
+        titles |= {"lowest_draw": "Lowest draw", "highest_draw": "Highest draw"}
     columns |= {title: rows[column].map(percent) for column, title in titles.items()}
     caption = f"Augmented training: one model each, on {count(notes['draws'], 'seeded sample')}."
-    verdicts = rows.get("verdict", pd.Series("", rows.index)).fillna("")
-    result.blocks.append(Table(pd.DataFrame(columns | {"Verdict": verdicts}), caption))
-    hardest = rows["relations"] == rows["relations"].iloc[-1]
-    if (better := rows[hardest & (verdicts == "better")]).empty:
-        result.findings.append("No paired test shows that augmented training helps this model.")
-        return
-    before, best = rows[hardest].iloc[0], better.loc[better["failure_rate"].idxmin()]
-    weights = home.at(f"study/{best['model']}.safetensors", "models")
-    result.advice.append(
-        f"Train with {best['model']} augmentation: it cut the failure rate of {best['relations']} "
-        f"relations from {percent(before['failure_rate'])} to {percent(best['failure_rate'])} "
-        f"(p = {best['p_value']:.2g}). Clean {notes['metric']} went from {before['clean']:.4g} to "
-        f"{best['clean']:.4g}. The weights are {weights}."
+    kind = rows["relations"].iloc[-1]
+    tested = KINDS[kind]
+    if held_out := notes.get("held_out"):
+        kind, ladders = "held-out", ", ".join(dict.fromkeys(map(family_of, held_out)))
+        tested = f"the held-out levels of {ladders}"
+        caption = (
+            f"Training aimed at {', '.join(notes['trained'])} and held out {', '.join(held_out)}. "
+            f"All figures come from {count(len(notes['sources']), 'test input')} that neither "
+            "chose those ladders nor trained the models."
+        )
+    result.blocks.append(Table(pd.DataFrame(columns | {"Verdict": rows["verdict"]}), caption))
+    rows = rows[rows["relations"] == kind]
+    before, tuned = rows.iloc[0], rows.iloc[1:].sort_values("failure_rate", kind="stable")
+    better = tuned[tuned["verdict"] == "better"]
+    best = (better if len(better) else tuned).iloc[0]
+    finding = (
+        f"With {best['model']} training, the failure rate under {tested} went from "
+        f"{percent(before['failure_rate'])} to {percent(best['failure_rate'])}"
     )
+    if notes["metric"]:
+        finding += (
+            f", and clean {notes['metric']} from {before['clean']:.4g} to {best['clean']:.4g}"
+        )
+    reason = f"{best['verdict']}: {best['reason']}" if best["reason"] else best["verdict"]
+    result.findings.insert(0, f"{finding}. The verdict is {reason or 'unclear'}.")
+    if len(better):
+        weights = home.at(f"study/{best['model']}.safetensors", "models")
+        how = "for longer" if best["model"] == "plain" else f"with {best['model']} augmentation"
+        result.advice.insert(
+            0,
+            f"Train {how}, or copy the new weights, {weights}, and name the "
+            "copy as `model.weights`.",
+        )

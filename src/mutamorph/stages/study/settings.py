@@ -8,6 +8,7 @@ from mutamorph.core.errors import suggest
 from mutamorph.core.settings import Settings, Share
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
+from mutamorph.relations.settings import RelationsConfig
 
 TABLES = {
     "analysis": ("composites", "strengths", "order", "suite"),
@@ -16,6 +17,14 @@ TABLES = {
     "budget": ("budget",),
 }
 """Each part of the study, and its tables."""
+
+
+def ladders_of(relations: RelationsConfig) -> list[list[str]]:
+    """The levels of each ladder that has one to train on and one to hold out, mildest first."""
+    ladders: dict[str, list[str]] = {}
+    for relation in sorted(relations.use or [], key=lambda relation: relation.level):
+        ladders.setdefault(relation.family, []).append(relation.name)
+    return [levels for levels in ladders.values() if len(levels) > 1]
 
 
 class ExtractorConfig(Settings):
@@ -42,12 +51,15 @@ class SuiteConfig(Settings):
 
 
 class AugmentationConfig(Settings):
-    methods: list[Literal["online", "offline"]] = Field(default=["online", "offline"], min_length=1)
-    """`online` gives each input one relation or none in each epoch; `offline` adds them all."""
+    methods: list[Literal["online", "offline"]] | None = Field(default=None, min_length=1)
+    """`online` gives each input one relation or none in each epoch; `offline` adds them all.
+    Default: `online` if the relations have ladders, and otherwise both."""
     learning_rate: PositiveFloat | None = None
     """For fine-tuning weights that you bring. Default: a tenth of `training.learning_rate`."""
+    ladders: PositiveInt = 3
+    """If the relations have ladders, training aims at this many of the weakest."""
     draws: PositiveInt = 5
-    """Seeded samples of composites and sources on which the models are compared."""
+    """Without ladders: seeded samples of composites and sources that compare the models."""
     composites: NonNegativeInt = 50
     """Composites a draw. The single relations are always added."""
     strength: PositiveInt = 5
