@@ -62,6 +62,7 @@ def test_units(tmp_path, scale, form, options):
         (dated("%d.%m.%Y %H:%M:%S,%f"), {}),
         (dated("%d.%m.%y, %H:%M:%S.%f"), {}),
         (dated("%Y/%m/%d %H:%M:%S.%f"), {}),
+        (dated("%d %b %Y %H:%M:%S.%f"), {}),
         (dated("%d-%b-%Y %H:%M:%S.%f"), {}),
         (dated("%Y-%m-%d %H:%M:%S,%f"), {}),
         (dated("%Y-%m-%dT%H:%M:%S.%f+01:00", DATES + pd.Timedelta("1h")), {}),
@@ -77,6 +78,12 @@ def test_dates(tmp_path, times, options):
 def test_a_day_above_12_tells_the_order(tmp_path, style):
     file = saved(tmp_path, dated(style, DATES + pd.Timedelta(days=20, hours=3)))
     assert_same(check_traces(file, RULES), EPOCH + 20 * 86400 + 3 * 3600)
+
+
+def test_dates_are_shown_as_dates_and_seconds_of_the_day_stay_seconds(tmp_path):
+    with pytest.raises(AssertionError, match="first at 2026-03-01 12:00:01: "):
+        check_traces(RUN.set_axis(DATES), RULES).check()
+    assert_same(check_traces(saved(tmp_path, 43200 + SECONDS), RULES), 43200)
 
 
 def test_an_index_of_times_and_port_files_in_a_unit(tmp_path):
@@ -96,6 +103,9 @@ def test_an_index_of_times_and_port_files_in_a_unit(tmp_path):
         (SECONDS, {"heading": "time (ms)"}, {"time_unit": "s"}, "in 'ms', which is not the"),
         (SECONDS, {"heading": "time (ticks)"}, {}, "in 'ticks', which is no known unit"),
         (SECONDS, {"below": "days,V,A\n"}, {}, "in 'days', which is no known unit"),
+        (46082.5 + np.arange(5) / 2880, {}, {}, "a spreadsheet's count of days"),
+        (dated("%b %d, %Y %H:%M"), {}, {}, "unknown style. Set `time_format`"),
+        (["n/a", 1, 2, 3, 4], {}, {"time_unit": "s"}, "line 2: 'n/a' is not a time"),
         (SECONDS * 1e9 + 1e12, {}, {}, "out of range. Set `time_unit`"),
         (SECONDS, {}, {"time_unit": "weeks"}, "time_unit: should be"),
     ],

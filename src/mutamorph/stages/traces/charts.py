@@ -11,19 +11,17 @@ from matplotlib.ticker import MaxNLocator
 
 from mutamorph.core.words import clip
 from mutamorph.report.blocks import BLUE, GREY, ORANGE, RED, Chart
-from mutamorph.stages.traces.result import MARGIN_OF, SEARCH
+from mutamorph.stages.traces.result import FIRST_DATE, MARGIN_OF, SEARCH
 
 _MOST_PORTS, _MOST_MARGINS, _MOST_WORDS = 8, 4, 6
 _COLOURS = {"": BLUE, "source": BLUE, "followup": ORANGE}
-_LATE = 1e7
-"""A trace that starts after so many seconds has dates, and is drawn from its start."""
 
 
 def run_chart(
     signals: pd.DataFrame, rules: pd.DataFrame, followup: str, run: dict[str, Any]
 ) -> Chart:
     """A panel for each port, which a source and its follow-up share, and one for each margin."""
-    origin = signals["time"].min() if signals["time"].min() > _LATE else 0
+    origin = signals["time"].min() if signals["time"].min() > FIRST_DATE else 0
     signals, end = signals.assign(time=signals["time"] - origin), run["end"] - origin
     ports = signals[~signals["port"].str.startswith(MARGIN_OF)]
     parts = ports["port"].str.extract(r"(?s)^(?:(source|followup)\.)?(.*)$").fillna("")
@@ -31,8 +29,10 @@ def run_chart(
     margins = [
         (rule, signals[signals["port"] == MARGIN_OF + rule.relation]) for rule in rules.itertuples()
     ]
-    # A margin that is always 0 or without end, as that of an equality that holds, shows nothing.
-    margins = [(r, rows) for r, rows in margins if rows["low"].abs().between(1e-300, 1e300).any()]
+    # An equality that holds has the margin 0, and text an infinite one. Neither shows anything.
+    margins = [
+        (rule, rows) for rule, rows in margins if len(rows) and 0 < abs(rule.margin) < np.inf
+    ]
     margins = margins[:_MOST_MARGINS]
     with rc_context({"text.parse_math": False}):
         height = 0.6 + 0.9 * len(panels) + 1.1 * len(margins)
@@ -98,6 +98,9 @@ def _draw_margin(axes: Axes, rows: pd.DataFrame, end: float) -> None:
     least = np.where(np.isfinite(least), least, np.nan)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.plot(times, least, drawstyle="steps-post", color="black", linewidth=0.8)
+    # A rule on an event has a margin only at single steps, which no line shows.
+    is_alone = np.isnan(np.roll(least, 1)) & np.isnan(np.roll(least, -1))
+    axes.plot(times[is_alone], least[is_alone], ".", color=GREY)
     axes.fill_between(times, np.minimum(least, 0), step="post", color=RED, alpha=0.6, linewidth=0)
     axes.set_ylabel("margin", rotation=0, ha="right", va="center")
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mutamorph.stages.traces.values import Refusal
 
-DATE = re.compile(r"(\d{1,4})([./-])(\d\d?|[A-Za-z]{3})\2(\d{1,4})(?![\d.])")
+DATE = re.compile(r"(\d{1,4})([./ -])(\d\d?|[A-Za-z]{3})\2(\d{1,4})(?![\d.])")
 _CLOCK = re.compile(r"(\D+)\d\d?:\d\d(:\d\d)?( ?[AP]M)?( ?(?:Z|[+-]\d\d:?\d\d))?", re.IGNORECASE)
 _REMEDY = "Set `time_format`, such as '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %I:%M:%S %p'."
 

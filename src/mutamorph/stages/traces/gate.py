@@ -5,7 +5,7 @@ from typing import Any
 
 from mutamorph.core.gate import Check, CheckConfig, Checks
 from mutamorph.core.words import count
-from mutamorph.stages.traces.result import Verdicts, named, show_margin, where
+from mutamorph.stages.traces.result import Verdicts, named, show_margin, show_seconds, where
 
 _NO_FIRING = "Add inputs that meet a rule's condition, or correct the rules."
 _NO_DECISION = "Record every port from the start, and run longer or set `end`."
@@ -40,9 +40,9 @@ def check(found: Verdicts, _limits: CheckConfig) -> Checks:
 
 def _rule(rule: dict[str, Any]) -> Check | None:
     name, allowed = named(rule), "no violation"
-    margin = "" if rule["margin"] is None else f", margin {show_margin(rule['margin'])}"
+    margin = f", margin {shown}" if (shown := show_margin(rule["margin"])) else ""
     if rule["violations"]:
-        what = f"{name} is broken, first at {rule['first_violation']:.15g} s"
+        what = f"{name} is broken, first at {show_seconds(rule['first_violation'])}"
         return Check(what, count(rule["violations"], "violation") + margin, allowed, False)
     if rule["silent"]:
         measured = f"{count(rule['silent'], 'undecided step')} after a port fell silent"

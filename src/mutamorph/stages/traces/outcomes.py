@@ -11,6 +11,7 @@ import pyarrow as pa
 from mutamorph.core.errors import some
 from mutamorph.stages.traces.columns import EQUAL
 from mutamorph.stages.traces.ports import blocks
+from mutamorph.stages.traces.result import show_seconds
 from mutamorph.stages.traces.times import SECOND, show_time, to_seconds
 from mutamorph.stages.traces.trace import Trace
 from mutamorph.stages.traces.values import join_cells
@@ -146,7 +147,7 @@ class Outcome:
         intervals = next(self.interval_rows())[: most + 1].to_pylist()
         lines = [f"{self.relation} is broken at {self.violations:,} step(s) ({self.origin})"]
         lines += [
-            f"  at {row['worst']:.15g} s: {row['values']:.300}. {row['message']}".rstrip()
+            f"  at {show_seconds(row['worst'])}: {row['values']:.300}. {row['message']}".rstrip()
             for row in intervals[:most]
         ]
         return "\n".join(lines + ["  ..."] * (len(intervals) > most))

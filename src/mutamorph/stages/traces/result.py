@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from mutamorph.tables import ResultTable
 
 TABLES = ("rules", "violations", "intervals")
+FIRST_DATE = 9.4e8
+"""In seconds since 1970: late in 1999."""
 SEARCH = "(search)"
 """Stands under `followup` for the run that the search came back with."""
 MARGIN_OF = "margin of "
@@ -48,8 +52,17 @@ def where(followup: str) -> str:
     return {"": "", SEARCH: " in the search's run"}.get(followup, f" against {followup}")
 
 
-def show_margin(margin: float) -> str:
-    """A rule that breaks at its very limit has a margin just below 0."""
+def show_seconds(seconds: float) -> str:
+    """Times this late come from dates, and are shown as such."""
+    if not FIRST_DATE < seconds < 5 * FIRST_DATE:
+        return f"{seconds:.15g} s"
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S.%f}".rstrip("0").rstrip(".")
+
+
+def show_margin(margin: float | None) -> str:
+    """Empty if there is none to speak of. A rule that breaks at its very limit is just below 0."""
+    if margin is None or not isfinite(margin):
+        return ""
     return f"{margin if abs(margin) > 1e-300 else 0:.4g}"
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from mutamorph.core.words import clip, count
 from mutamorph.report.blocks import Block, Home, Section, Table
 from mutamorph.stages.traces.charts import run_chart, search_chart
-from mutamorph.stages.traces.result import Verdicts, named, show_margin
+from mutamorph.stages.traces.result import Verdicts, named, show_margin, show_seconds
 from mutamorph.tables import ResultTable
 
 _MOST_CHARTS, _MOST_INTERVALS, _MOST_WARNINGS = 4, 10, 5
@@ -43,18 +43,20 @@ def _finding(rules: pd.DataFrame, intervals: pd.DataFrame) -> str:
         if len(held):
             rule = held.loc[held["margin"].idxmin()]
             margin, time = show_margin(rule["margin"]), rule["margin_time"]
-            finding += f" {named(rule)} had {margin} to spare at {time:.15g} s."
+            finding += f" {named(rule)} had {margin} to spare at {show_seconds(time)}."
         return finding
     first = intervals.iloc[0]
     own = intervals[
         (intervals[["relation", "followup"]] == first[["relation", "followup"]]).all(axis=1)
     ]
     worst = own.sort_values("margin", kind="stable").iloc[0]
-    when = "" if worst["worst"] == first["start"] else f", and worst at {worst['worst']:.15g} s"
+    when = (
+        "" if worst["worst"] == first["start"] else f", and worst at {show_seconds(worst['worst'])}"
+    )
     return (
         f"{(rules['violations'] > 0).sum()} of {total} broke, at "
         f"{count(rules['violations'].sum(), 'step')}. The first is {named(first)} "
-        f"at {first['start']:.15g} s{when}, with {clip(worst['values'], 200)}."
+        f"at {show_seconds(first['start'])}{when}, with {clip(worst['values'], 200)}."
     )
 
 
@@ -87,9 +89,8 @@ def _advice(rules: pd.DataFrame) -> list[str]:
 
 def _shown(rows: pd.DataFrame, headings: dict[str, str], *times: str) -> pd.DataFrame:
     """Columns that are empty throughout are left out."""
-    spelt = {time: rows[time].map("{:.15g}".format, na_action="ignore") for time in times}
-    spelt["margin"] = rows["margin"].map(show_margin, na_action="ignore").replace("inf", "")
-    spelt["margin"] = spelt["margin"].replace("-inf", "")
+    spelt = {time: rows[time].map(show_seconds, na_action="ignore") for time in times}
+    spelt["margin"] = rows["margin"].map(show_margin)
     rows = rows.assign(**spelt).astype(object).fillna("")
     filled = [column for column in headings if (rows[column] != "").any()]
     return rows[filled].rename(columns=headings)
@@ -97,7 +98,7 @@ def _shown(rows: pd.DataFrame, headings: dict[str, str], *times: str) -> pd.Data
 
 def _rule_table(rules: pd.DataFrame) -> Table:
     headings = {"relation": "Rule", "followup": "Run", "comment": "Meaning", "verdict": "Verdict"}
-    headings |= {"margin": "Margin", "margin_time": "At (s)", "tested": "Tested"}
+    headings |= {"margin": "Margin", "margin_time": "At", "tested": "Tested"}
     headings |= {"violations": "Violations", "doubts": "Doubts"}
     times = rules["margin_time"].where(rules["margin"].abs() < float("inf"))
     return Table(
@@ -110,8 +111,8 @@ def _rule_table(rules: pd.DataFrame) -> Table:
 def _interval_table(merged: pd.DataFrame, home: Home) -> Table:
     worst = merged.sort_values("margin", kind="stable").groupby(["relation", "followup"])
     shown = worst.head(_MOST_INTERVALS).sort_values("start", kind="stable")
-    headings = {"relation": "Rule", "followup": "Run", "start": "From (s)", "end": "To (s)"}
-    headings |= {"steps": "Steps", "margin": "Margin", "worst": "Worst at (s)"}
+    headings = {"relation": "Rule", "followup": "Run", "start": "From", "end": "To"}
+    headings |= {"steps": "Steps", "margin": "Margin", "worst": "Worst at"}
     headings |= {"values": "Values then", "message": "Message"}
     caption = "Consecutive violations, merged."
     if len(merged) > len(shown):

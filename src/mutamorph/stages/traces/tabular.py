@@ -147,15 +147,16 @@ def _unit_in_first_row(table: pa.Table, heading: str) -> str | None:
     unit = table[heading][0].as_py()
     if unit is not None and (not isinstance(unit, str) or re.search(r"\d", unit)):
         return None
-    if unit:
-        return unit.strip("()[] ")
+    unit = (unit or "").strip("()[] ")
+    if unit_named(unit):
+        return unit
     first, last = (
         pa.array([str(column[row]) for column in table.columns], pa.large_string())
         for row in (0, -1)
     )
     has_numbers = [np.isfinite(parse_values(row)[0]).sum() for row in (first, last)]
-    # Without a time, only words above columns of numbers make it one.
-    return "" if has_numbers[0] == 0 and has_numbers[1] > 1 else None
+    # Without a known unit, only words above columns of numbers make it one.
+    return unit if has_numbers[0] == 0 and (unit or has_numbers[1] > 1) else None
 
 
 def _column(table: pa.Table, name: str, lines: np.ndarray, path: StrPath) -> pa.Array:
@@ -199,7 +200,7 @@ def _times(
         kind = pa.time64 if pa.types.is_time(cells.type) else kind
         return cells.cast(kind("ns")).cast(pa.int64()).to_numpy(), None
     first = str(cells[0])
-    if time.format or DATE.match(first):
+    if time.format or DATE.match(first) or re.search(r"\s.*:|:.*\s", first):
         return parse_dates(cells.cast(pa.large_string()), refuse, time.format), None
     if ":" in first:
         return parse_times(cells, refuse, True, None), None

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 
+from mutamorph.core.errors import MutamorphError
+from mutamorph.stages.traces.result import FIRST_DATE, show_seconds
 from mutamorph.stages.traces.values import Refusal, join_cells, parse_values
 
 logger = logging.getLogger(__name__)
@@ -40,16 +42,29 @@ def epoch_unit(cells: pa.Array, where: str) -> int | None:
     """Times far too large for seconds are since 1970, if they then fall in this century."""
     first = cells[:_PROBE]
     numbers = parse_values(first.cast(pa.large_string()))[0]
+    if (
+        36_000 < numbers[0] < 73_000
+        and _are_whole(numbers * 86_400)
+        and not _are_whole(numbers * 1e6)
+    ):
+        raise MutamorphError(
+            f"{where}: times such as {numbers[0]} look like a spreadsheet's count of days. Save "
+            "them as dates, or set `time_unit` if they are not."
+        )
     for name in ("ms", "us", "ns"):
         unit = unit_named(name) or 1
         seconds = numbers * unit / SECOND
         # A finer count since a machine started can be as large, but its steps are then days.
-        if 9.4e8 < seconds[0] < LONGEST_SECONDS and np.diff(seconds).max(initial=0) <= 3600:
+        if FIRST_DATE < seconds[0] < LONGEST_SECONDS and np.diff(seconds).max(initial=0) <= 3600:
             logger.warning(
                 f"{where}: times are read as {name} since 1970. `time_unit` confirms it."
             )
             return unit
     return None
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool((np.abs(numbers - np.rint(numbers)) < 0.01).all())
 
 
 def parse_times(cells: pa.Array, refuse: Refusal, clock: bool, unit: int | None) -> np.ndarray:
@@ -103,7 +118,7 @@ def in_unit(times: np.ndarray, unit: int | None) -> np.ndarray:
 
 
 def show_time(time: int) -> str:
-    return f"{np.format_float_positional(int(time) / SECOND, trim='-')} s"
+    return show_seconds(int(time) / SECOND)
 
 
 def spell_times(times: np.ndarray, like: str, unit: int | None = None) -> pa.Array:
