@@ -1,4 +1,4 @@
-"""The report's size and time on large studies, its intervals' coverage, and the PNG export."""
+"""The report's size and time on large studies, its statistics, and the PNG export."""
 
 import argparse
 import tempfile
@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import ImageEnhance
+from scipy.optimize import brentq
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
 from mutamorph.config.root import Config
@@ -23,6 +25,7 @@ from mutamorph.stages.compare.pairing import compare_models
 from mutamorph.stages.failures.export import export_followups
 from mutamorph.stages.failures.gallery import draw_gallery
 from mutamorph.stages.failures.judge import judge
+from mutamorph.stages.failures.weak_groups import weak_groups
 from mutamorph.stages.table import stored_entry
 from mutamorph.tables import read_table
 
@@ -91,6 +94,38 @@ def coverage_rows(results: Path, draws: int) -> list[list[str]]:
     return rows
 
 
+def weak_group_rows(results: Path, draws: int) -> list[list[str]]:
+    """Samples a finished study's sources, and gives them traits that say nothing of failures.
+
+    A planted group is a fifth of the sample, drawn to fail `lift` times as often as the rest.
+    """
+    sources, random = read_table(results / "sources.parquet"), np.random.default_rng(2027)
+    shares = (sources["failures"] / sources["tested"].clip(lower=1)).to_numpy()
+
+    def trial(size: int, weights: np.ndarray | None) -> list[str]:
+        camera = pd.Series(list("abcde") * (size // 5))
+        rows = random.choice(len(sources), size)
+        rows[camera == "c"] = random.choice(len(sources), size // 5, p=weights)
+        traits = {"camera": camera, "class": pd.Series(random.integers(10, size=size))}
+        traits |= {f"number {n}": pd.Series(random.normal(size=size)) for n in range(3)}
+        found = weak_groups(sources.iloc[rows], traits, int(random.integers(2**32)))
+        return [group["group"] for group in found]
+
+    def lifted(lift: int) -> np.ndarray:
+        weights = lambda power: (shares + 0.01) ** power / ((shares + 0.01) ** power).sum()  # noqa: E731
+        return weights(brentq(lambda power: weights(power) @ shares - lift * shares.mean(), 0, 9))
+
+    rows = []
+    for size in (100, 300, 1000):
+        alarms = np.mean([bool(trial(size, None)) for _ in range(draws // 2)])
+        found = [
+            np.mean(["camera: c" in trial(size, weights) for _ in range(draws // 20)])
+            for weights in map(lifted, (2, 3))
+        ]
+        rows.append([f"{size:,}", f"{alarms:.1%}", *(f"{share:.0%}" for share in found)])
+    return rows
+
+
 def export_row(name: str, config: Config, folder: Path) -> list[str]:
     spec = config.data_spec("s")
 
@@ -130,8 +165,11 @@ def main() -> None:
         ]
         print_table(["Export of 31", "mutamorph", "Pillow loop"], exports)
     if options.results:
-        rows = coverage_rows(options.results, DRAWS // (10 if options.quick else 1))
+        draws = DRAWS // (10 if options.quick else 1)
+        rows = coverage_rows(options.results, draws)
         print_table(["Sources", "Covered, by source", "Covered, by pair"], rows)
+        rows = weak_group_rows(options.results, draws)
+        print_table(["Sources", "Any group, none planted", "Found at 2x", "Found at 3x"], rows)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from mutamorph.stages.failures.corruptions import accuracy_by_severity, mean_cor
 from tests import toys
 from tests.report.pages import every_block, text_of
 from tests.studies import HARSH, Study, toy_subject
+from tests.tables import loans
 
 LABELS = {
     "classification": np.arange(30) % 3,
@@ -54,7 +55,10 @@ def test_a_curve_has_each_levels_rate_and_bounds_and_follows_the_limit(shop):
             (test.statistic, *test.proportion_ci(0.9))
         )
     assert curves(0.2)["brightness"].verdict == "Holds down to \N{MULTIPLICATION SIGN}0.99"
-    assert curves(0.05)["brightness"].verdict.startswith("Too few inputs to tell")
+    assert (
+        curves(0.05)["brightness"].doubt == "Too few inputs to tell at \N{MULTIPLICATION SIGN}0.99"
+    )
+    assert curves(0.05)["brightness"].verdict == "Over the limit at \N{MULTIPLICATION SIGN}0.5"
     assert curves(1)["brightness"].verdict == "Holds throughout"
 
 
@@ -143,3 +147,23 @@ def test_groups_of_label_sets_and_of_numbers():
 def test_the_report_imports_no_torch():
     code = "import sys, mutamorph.stages.failures.section; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_table_shows_flips_by_group_and_what_moved_the_wrong_way(tmp_path):
+    rows, labels = loans.loans(400)
+    richer = {"name": "richer", "kind": "column", "column": "income", "times": 1.2}
+    richer["expect"] = {"not_lower": "approve", "by": 0.02}
+    use = [richer, {"name": "other_sex", "kind": "column", "column": "sex"}]
+    found = mutamorph.scan(loans.pipeline(), rows=rows, labels=labels, relations=use)
+    page = text_of(found.report(tmp_path / "report.html").read_text("utf-8"))
+    flipped = rows["sex"][found.failures.query("relation == 'other_sex'")["source"]]
+    women = (rows["sex"] == "female").sum()
+    assert re.search(
+        rf"female \({women} inputs\)\s+{(flipped == 'female').sum() / women:.1%}", page
+    )
+    falls = re.findall(
+        r"no fall in the probability of approve, which went from (\S+) to ([\d.e-]+)", page
+    )
+    assert falls and all(float(before) > float(after) + 0.019 for before, after in falls)
+    # The planted merit falls with income only among the rich.
+    assert "high income: from" in page and "augment" not in page and "NoneType" not in page

@@ -126,4 +126,4 @@ def compare(
         blocks = (block._replace(values=block.values | own) for block, own in answers)
         before = Measurements(rival.task, rival.classes, blocks, measured.is_validated)
         compared = compare_models("the baseline", data, found, measured, before)
-    return Comparison(compared, followups).about(model, images, seed)
+    return Comparison(compared, followups).about(model, inputs, seed)

@@ -102,7 +102,8 @@ class Result(ABC):
 
 def _named(given: Any) -> str:
     if isinstance(given, Mapping) and "source" in given:
-        return ", ".join(_named(given[key]) for key in ("source", "weights") if given.get(key))
+        parts = (given.get(key) for key in ("source", "weights", "precision"))
+        return ", ".join(_named(part) for part in parts if part is not None)
     if isinstance(given, str | PathLike):
         return str(given)
     return getattr(given, "__name__", type(given).__name__)

@@ -118,7 +118,7 @@ def scan(
     an object with `predict_proba` or `predict`, or a function, which gets the same kind of thing.
     `relations` takes what `relations.use` takes, and functions. The rest is as in the config.
     """
-    inputs, named = one_kind(images, rows, texts), model
+    inputs = one_kind(images, rows, texts)
     if precision is not None:
         model = {
             **(model if isinstance(model, Mapping) else {"source": model}),
@@ -138,7 +138,7 @@ def scan(
         # A default tolerance needs every source's prediction first, so those blocks are kept.
         measured = measured_by(subject, followups, valid, keep=not subject.task.has_classes)
         found = judge(subject.inputs("test"), measured, chosen, valid.threshold, tolerance)
-    return Scan(found, followups).about(named, images, seed)
+    return Scan(found, followups).about(model, inputs, seed)
 
 
 def measured_by(

@@ -108,6 +108,7 @@ class Plans:
         if subject := self.config.subjects.get(entry.name):
             weights = "trained here" if subject.is_trained_here else subject.model.weights
             facts = {"Model": subject.model.source, "Weights": weights}
+            facts["Precision"] = subject.model.precision
             facts |= {"Data": subject.data.test, "Seed": str(self.config.seed)}
         facts["Tested with"] = f"mutamorph {version('mutamorph')}"
         return [(key, str(value)) for key, value in facts.items() if value]

@@ -45,5 +45,6 @@ def as_written(levels: Sequence[Relation]) -> dict[str, Any]:
     for key, first in levels[0].parameters.items():
         values = [level.parameters[key] for level in levels]
         is_varied = key == levels[0].varies or any(value != first for value in values)
-        written[key] = values if is_varied else first
+        if is_varied or first is not None:
+            written[key] = values if is_varied else first
     return written

@@ -37,8 +37,9 @@ def advise(found: Failures, home: Home) -> tuple[list[str], str]:
     if entries:
         rival = "under `review.baselines`" if home.is_stored else "with `mutamorph.compare`"
         first = (
-            f"If such {listed([entry['name'] for entry in entries])} can occur in use and the "
-            f"labels still hold, train with this transform. Compare the two models {rival}."
+            f"The model is weak under {listed([entry['name'] for entry in entries])}. If such "
+            "inputs can occur in use and keep their labels, train with this transform. Then "
+            f"compare the two models {rival}."
         )
         lines = "".join(f"    {_literal(entry)},\n" for entry in entries)
         code = f"transform = mutamorph.augment([\n{lines}])"

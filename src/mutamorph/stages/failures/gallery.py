@@ -118,7 +118,7 @@ def _failure(pair: Any, found: Failures, groups: pd.Series) -> dict[str, Any]:
         "label": found.describe(found.sources.frame["label"][pair.source]),
         "source_answer": before,
         "followup_answer": found.describe(pair.followup_prediction),
-        "expected": "" if expected == before else expected,
+        "expected": _direction(pair, found) or ("" if expected == before else expected),
         "source_confidence": _confidence(pair.source_confidence),
         "followup_confidence": _confidence(pair.followup_confidence),
         # Both of a regressor's answers may lie within `tolerance` of the label.
@@ -132,6 +132,20 @@ def _failure(pair: Any, found: Failures, groups: pd.Series) -> dict[str, Any]:
         "classes": [clip(name, _MOST_NAME) for name in groups.loc[[pair.source]]],
         **{key: clip(text, _MOST_LETTERS) for key, text in words.items()},
     }
+
+
+def _direction(pair: Any, found: Failures) -> str:
+    """What should not have moved, and how it did."""
+    criteria = found.criteria
+    if not (direction := criteria.directions.get(criteria.tree.node(pair.relation))):
+        return ""
+    watched = "the output" if direction.watched is True else f"output {direction.watched}"
+    if criteria.task.has_classes:
+        watched = f"the probability of {direction.watched}"
+    return (
+        f"no {'fall' if direction.sign > 0 else 'rise'} in {watched}, which went from "
+        f"{pair.source_output:.4g} to {pair.followup_output:.4g}"
+    )
 
 
 def _level(source: int, level: Any, pairs: dict[Any, Any], found: Failures) -> dict[str, Any]:
@@ -155,9 +169,10 @@ def _expected(pair: Any, found: Failures) -> Any:
 
 def _commonest_changes(failures: pd.DataFrame, found: Failures) -> list[tuple[str, int]]:
     task, classes = found.criteria.task, found.notes["class_names"]
+    directed = [found.criteria.tree.names[node] for node in found.criteria.directions]
     changes = Counter(
         change
-        for pair in failures.itertuples()
+        for pair in failures[~failures["relation"].isin(directed)].itertuples()
         for change in task.describe_change(
             _expected(pair, found), pair.followup_prediction, classes
         )

@@ -38,14 +38,14 @@ class Reach:
     def findings(self) -> list[str]:
         rows = [row for row, _ in self._drawn]
         held = [f"{row.family} to {self._safe(row)}" for row in rows if row.safe_level]
-        unsafe = [row.family for row in rows if not row.safe_level]
         unclear = [row.family for row in rows if row.stopped_by == "too few inputs"]
+        unsafe = [row.family for row in rows if not row.safe_level and row.family not in unclear]
         sentences = [
             text.format(listed(names))
             for text, names in (
                 ("At 95% confidence it holds under {}.", held),
                 ("No strength of {} is shown to be safe.", unsafe),
-                ("With more inputs, {} might prove safe further.", unclear),
+                ("There are too few inputs to tell just how far it holds under {}.", unclear),
             )
             if names
         ]
@@ -82,6 +82,12 @@ class Reach:
         stop = next((o for o in above if self._rows["changed"].get(o.name, 1)), above[0])
         stopped = _STOPS[row.stopped_by].format(_amount(stop))
         if not row.safe_level:
+            # Doubt about a mild level must not hide that a harsher one clearly fails.
+            points = zip(levels, curve.points, strict=True)
+            over = [level for level, at in points if at.rate and at.rate.low > at.limit]
+            if over and row.stopped_by == "too few inputs":
+                verdict = _STOPS["failures"].format(_amount(over[0]))
+                return replace(curve, verdict=verdict, doubt=stopped)
             return replace(curve, verdict=stopped)
         doubt = stopped * (row.stopped_by != "failures")
         ends = [levels[0].value, levels[-1].value]

@@ -19,7 +19,7 @@ from mutamorph.stages.failures.reach import Reach
 from mutamorph.stages.failures.result import CONFIDENT, Failures
 from mutamorph.stages.failures.weak_groups import weak_groups
 
-_MOST_BARS, _MOST_ROWS = 5, 10
+_MOST_BARS, _MOST_ROWS, _MOST_COLUMNS = 5, 10, 4
 
 
 def section(found: Failures, home: Home) -> Overview:
@@ -32,6 +32,7 @@ def section(found: Failures, home: Home) -> Overview:
         blocks.append(Table(rows, "How answers change most often, counting each input once."))
     if home.is_stored and MODALITIES[found.notes["modality"]].has_pixels:
         blocks.append(Text(summary.closer_look()))
+    weaknesses = [summary.worst_changes(), summary.weak_inputs(), *_by_value(found)]
     advice, remedy = advise(found, home)
     return Overview(
         "What was tested",
@@ -42,7 +43,7 @@ def section(found: Failures, home: Home) -> Overview:
         summary.tiles(),
         reach.blocks(),
         remedy,
-        [summary.worst_changes(), summary.weak_inputs()] if summary.failures else [],
+        weaknesses if summary.failures else [],
         failing_pairs(found.gallery, summary.failures),
     )
 
@@ -119,7 +120,7 @@ class _Summary:
             Tile(
                 "Confident failures",
                 f"{self.confident:,}",
-                f"It was {sure} or more of one of the two answers.",
+                f"At least {sure}, before or after.",
             ),
             Tile("Near ties", f"{ties:,}", "Failures where it was less sure."),
         ]
@@ -211,6 +212,25 @@ def _weak(found: Failures) -> tuple[list[str], list[dict[str, Any]]]:
         return notes["traits"], notes["weak"]
     groups, kind = found.groups()
     return [kind], weak_groups(found.sources.frame, {kind: groups}, 0)
+
+
+def _by_value(found: Failures) -> list[Block]:
+    """For the worst changes of one column, the failures by the value that it had."""
+    if found.groups_table is None or found.groups_table.frame.empty:
+        return []
+    rows, use = found.groups_table.frame, found.criteria.relations.use or []
+    failures = rows.groupby("relation")["failures"].sum().sort_values(ascending=False)
+    worst = failures[(failures > 0) & ~failures.index.str.split("@").str[0].duplicated()]
+    blocks: list[Block] = []
+    for name in worst.index[:_MOST_COLUMNS]:
+        own = rows[rows["relation"] == name].nlargest(_MOST_ROWS, "tested").sort_index()
+        rates = [
+            (f"{row.group} ({count(row.tested, 'input')})", Rate(row.rate, row.low, row.high))
+            for row in own.itertuples()
+        ]
+        title = f"{change_words(name, use)}, by the original {own['column'].iloc[0]}"
+        blocks.append(Bars(title, rates, "Share of copies that fail."))
+    return blocks
 
 
 def _likely(rate: Rate) -> str:
