@@ -39,6 +39,13 @@ def short_name(name: str) -> str:
     return synset[2].partition(",")[0] if synset else name
 
 
+def folder_names(classes: Sequence[str]) -> list[str]:
+    """A different one for each class, and valid on any system."""
+    names = [re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name)[:100] for name in classes]
+    is_unique = len({name.casefold() for name in names}) == len(names) and all(names)
+    return names if is_unique else [f"{index} {name}" for index, name in enumerate(names)]
+
+
 def output_indices(
     names: Sequence[str], classes: Sequence[str], *, are_labels: bool = False
 ) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The test set with the new inputs, as files that mutamorph and other tools read."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mutamorph.core.class_names import folder_names
 from mutamorph.core.files import StrPath, atomic
 from mutamorph.core.progress import progress
 from mutamorph.data.images import encode_image
@@ -21,7 +21,7 @@ _PROVENANCE = ["origin", "source", "seed_split", "searched_against", "fault", "d
 
 def export_augmented(subject: Subject, new_inputs: ResultTable, folder: StrPath) -> None:
     """A folder a class under `images`, for classification. provenance.csv has a row a file."""
-    homes, rows = _class_folders(subject), []
+    homes, rows = folder_names(subject.classes or []) if subject.task.is_exclusive else [], []
     with atomic(folder) as scratch:
         for name, content, label, provenance in progress(_inputs(subject, new_inputs), "exporting"):
             file = Path("images", homes[int(label)] if homes else "", name)
@@ -56,16 +56,6 @@ def _inputs(
         fault = Mutant.parse(new.target).describe()
         values = notes["suite"], new.seed_name, notes["pool"], new.target, fault, new.distance
         yield f"new-{index}.png", new.image, new.label, dict(zip(_PROVENANCE, values, strict=True))
-
-
-def _class_folders(subject: Subject) -> list[str]:
-    if not subject.task.is_exclusive:
-        return []
-    names = [
-        re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name)[:100] for name in subject.classes or []
-    ]
-    is_unique = len({name.casefold() for name in names}) == len(names) and all(names)
-    return names if is_unique else [f"{index} {name}" for index, name in enumerate(names)]
 
 
 def _label_cells(subject: Subject, label: Any) -> dict[str, Any]:
