@@ -186,3 +186,26 @@ rule export_followups:
         "{wildcards.subject}: writing the follow-ups of {wildcards.relation}"
     script:
         "../../scripts/export_followups.py"
+
+
+rule export_failures:
+    input:
+        data=of(SUBJECTS.downloads),
+        judged=rules.judge.output,
+    output:
+        directory("results/{subject}/failing_cases"),
+    log:
+        "logs/{subject}/export_failures.log",
+    conda:
+        "../../envs/networks.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(PLANS.failures.export_minutes),
+        gpu=GPU,
+    params:
+        settings=settings("export_failures", SUBJECTS.followup_settings),
+    message:
+        "{wildcards.subject}: writing the failing cases"
+    script:
+        "../../scripts/export_failures.py"
