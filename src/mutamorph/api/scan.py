@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,12 +14,14 @@ from mutamorph.api.result import Result, refuse_limits
 from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.files import StrPath
 from mutamorph.core.gate import CheckConfig
 from mutamorph.models.fusion import fused
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.measuring import measure_all
 from mutamorph.relations.settings import MaxSide
+from mutamorph.stages.failures.export import export_failures
 from mutamorph.stages.failures.gallery import draw_gallery
 from mutamorph.stages.failures.judge import judge
 from mutamorph.stages.failures.limits import USUAL_LIMIT, find_limits
@@ -70,6 +73,14 @@ class Scan(Result):
     def notes(self) -> dict[str, Any]:
         """Class names, clean accuracy, the validator's threshold and any warnings."""
         return self._found.notes
+
+    def export(self, folder: StrPath) -> Path:
+        """Writes the failing images as class folders with a manifest, into a new or empty folder.
+
+        They come from the test set. Check later models on them, and never train on them.
+        """
+        export_failures(self._followups, self._found, Path(folder))
+        return Path(folder)
 
     def _parts(self) -> dict[str, Any]:
         return {"failures": self._found}
