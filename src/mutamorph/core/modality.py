@@ -28,6 +28,10 @@ class Modality(ABC):
         """Each row's input in turn, or None if `dataset.items` holds them ready."""
         return None
 
+    def seeds(self, seed: int, names: np.ndarray) -> np.ndarray:
+        """By name, so that neither shards nor added files change a source's follow-ups."""
+        return np.array([derive_seed(seed, name) for name in names], np.int64)
+
     def digest(self, batch: Batch) -> torch.Tensor:
         """64 bits an input: a random linear hash, which runs where the batch lies."""
         import torch

@@ -9,6 +9,7 @@ from mutamorph.core.dataset import Dataset
 from mutamorph.core.predictor import Batch, Stream
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.batches import read_batches, regroup, take
+from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.relations.settings import RelationsConfig
@@ -100,6 +101,4 @@ class Followups:
         return f"{name} after {self.tree.names[node]}" if node else name
 
     def _source_seeds(self, sources: np.ndarray) -> np.ndarray:
-        """By name, so that neither shards nor added files change a source's follow-ups."""
-        names = self.dataset.names[sources]
-        return np.array([derive_seed(self.seed, name) for name in names], np.int64)
+        return MODALITIES[self.dataset.modality].seeds(self.seed, self.dataset.names[sources])
