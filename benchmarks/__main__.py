@@ -19,6 +19,7 @@ BENCHMARKS = {
     "discovery": [["discovery"]],
     "traces": [["traces"], ["traces_monitors"], ["traces_search"]],
     "report": [["report"]],
+    "tables_and_text": [["tables_and_text"]],
     "reruns": [["reruns"]],
 }
 

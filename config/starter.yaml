@@ -1,5 +1,6 @@
 # Run this with `mutamorph run`, then open results/report.html.
 # Paths are relative to this folder. Every key is in docs/configuration.md.
+# For other inputs, start from `mutamorph init text` or `mutamorph init table`.
 
 subjects:
   my_model:

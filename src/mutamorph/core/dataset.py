@@ -19,8 +19,8 @@ class Profile:
     """From categories to the user's own values, whose `take` reads -1 as empty."""
     has_known_codes: bool = True
     """If not, the categories suit only a model that takes them by name."""
-    unseen: tuple[str, ...] = ()
-    """Values outside the categories. Each has a code below -1, which a network gets as -1."""
+    unseen: dict[int, str] = field(default_factory=dict, hash=False)
+    """Values outside the categories, by a code below -1, which a network gets as -1."""
     is_integer: bool = False
     is_measured: bool = False
     """Whether it holds fractions, and so is neither a count nor a code."""

@@ -10,7 +10,6 @@ import pandas as pd
 from mutamorph.core.class_names import MISSING
 from mutamorph.core.dataset import Column, Dataset, Profile, positions
 from mutamorph.core.errors import MutamorphError, some, suggest
-from mutamorph.core.seeding import derive_seed
 from mutamorph.data.formats import categories
 
 _SAMPLE_ROWS = 20_000
@@ -50,7 +49,7 @@ class Frames:
         """Another split may hold values that no other does."""
         for index, (column, unseen) in enumerate(zip(columns, self._unseen, strict=True)):
             profile, known = column.profile, len(unseen)
-            unseen |= {unseen_code(value): value for value in profile.unseen}
+            unseen |= profile.unseen
             if profile.typed and (len(unseen) > known or index not in self._values):
                 self._values[index] = profile.typed([*(column.categories or ()), *unseen.values()])
 
@@ -70,6 +69,25 @@ class Frames:
         return pd.DataFrame(cells, copy=False)
 
 
+def shown_cells(data: Dataset, rows: np.ndarray) -> dict[str, Any]:
+    """The columns of some rows of a table, for people. Those that no model sees come first."""
+    shown = {name: cells[rows] for name, cells in data.details.items() if data.columns}
+    for index, column in enumerate(data.columns):
+        values = data.items[rows, index]
+        if column.categories is None:
+            shown[column.name] = pd.array(values, "Int64") if column.profile.is_integer else values
+        else:
+            shown[column.name] = pd.array([category_name(column, code) for code in values], "str")
+    return shown
+
+
+def category_name(column: Column, code: float) -> str:
+    """Empty for an empty cell."""
+    if code >= 0:
+        return (column.categories or ())[int(code)]
+    return column.profile.unseen.get(int(code), "")
+
+
 def column_index(columns: Sequence[Column], name: str) -> int:
     """The same spelling wins over one in another case."""
     names = [column.name for column in columns]
@@ -77,11 +95,6 @@ def column_index(columns: Sequence[Column], name: str) -> int:
     if (index := names.index(name) if name in names else next(alike, None)) is None:
         raise MutamorphError(f"relations: the rows have no column '{name}'. {suggest(name, names)}")
     return index
-
-
-def unseen_code(value: str) -> int:
-    """The same in every split, and exact as a float64."""
-    return -2 - (derive_seed(value) >> 12)
 
 
 def lowest_codes(columns: Sequence[Column]) -> tuple[float, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from mutamorph.core.dataset import Column, Dataset, ImageFile
 from mutamorph.core.hashing import content_hash
 from mutamorph.core.modality import Modality
+from mutamorph.core.seeding import derive_seed
 from mutamorph.core.words import clip
 
 if TYPE_CHECKING:
@@ -79,6 +80,13 @@ class Rows(Modality):
     name = "table"
     default_relations = ("measurement_noise", "rounding")
 
+    def seeds(self, seed: int, names: np.ndarray) -> np.ndarray:
+        """All at once: a hash in Python for each row would cost more than most models do."""
+        from pandas.util import hash_array
+
+        hashes = hash_array(names, hash_key=f"{derive_seed(seed):016x}", categorize=False)
+        return (hashes >> 1).astype(np.int64)
+
     def display(self, dataset: Dataset, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
         differing = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
         changes = [
@@ -107,4 +115,6 @@ def _read(file: ImageFile, side: int | None, dataset: Dataset) -> np.ndarray:
 def _cell(column: Column, value: float) -> str:
     if column.categories is None:
         return "missing" if np.isnan(value) else f"{value:.8g}"
-    return clip(column.categories[int(value)], _MOST_NAME) if value >= 0 else "unknown"
+    from mutamorph.data.frames import category_name
+
+    return clip(category_name(column, value), _MOST_NAME) or "missing"

@@ -105,10 +105,13 @@ class RelationsConfig(Settings):
 
     def for_modality(self, modality: str) -> Self:
         """The same settings with `use` spelt out and narrowed to one kind of input."""
-        if self.use is None:
-            use = list(map(builtin, MODALITIES[modality].default_relations))
-        else:
-            use = [relation for relation in self.use if relation.modality in (modality, None)]
+        use = [relation for relation in self.use or [] if relation.modality in (modality, None)]
+        is_everyday = {own["name"] for own in PRESETS["everyday"]} <= set(
+            map(family_of, self.names)
+        )
+        if self.use is None or (is_everyday and not MODALITIES[modality].has_pixels):
+            own = {relation.family for relation in use}
+            use[:0] = [builtin(n) for n in MODALITIES[modality].default_relations if n not in own]
         if self.use and not use:
             raise MutamorphError(
                 f"relations.use: none applies to {modality} inputs. Add one, or give the subject "

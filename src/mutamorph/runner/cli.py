@@ -13,9 +13,9 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.terminal import ERROR_MARK, STOPPED_BY
 
-USAGE = f"""usage: mutamorph init | run [TARGET ...] [SNAKEMAKE OPTION ...]
+USAGE = f"""usage: mutamorph init [text | table] | run [TARGET ...] [SNAKEMAKE OPTION ...]
 
-  init   write a commented {LOCAL_CONFIG} here
+  init   write a commented {LOCAL_CONFIG} here, for images unless you say otherwise
   run    run {LOCAL_CONFIG}, or the demo if there is none, on all cores
 
   mutamorph run check                  fail if a limit in the config is broken
@@ -34,6 +34,8 @@ def main() -> None:
                 run(arguments)
             case ["init"]:
                 init()
+            case ["init", "text" | "table" as kind]:
+                init(f"starter-{kind}")
             case ["--version"]:
                 print(f"mutamorph {version('mutamorph')}")
             case ["-h" | "--help"] | ["init", "-h" | "--help"]:
@@ -50,11 +52,11 @@ def main() -> None:
             sys.exit(128 + STOPPED_BY[0])
 
 
-def init() -> None:
+def init(starter: str = "starter") -> None:
     if existing := local_config():
         raise MutamorphError(f"{existing} exists already. Edit it, or move it away first.")
-    LOCAL_CONFIG.write_bytes((BUNDLE / "config" / "starter.yaml").read_bytes())
-    print(f"Wrote {LOCAL_CONFIG}. Point it at your images and model, then type: mutamorph run")
+    LOCAL_CONFIG.write_bytes((BUNDLE / "config" / f"{starter}.yaml").read_bytes())
+    print(f"Wrote {LOCAL_CONFIG}. Point it at your data and model, then type: mutamorph run")
 
 
 def run(written: list[str]) -> None:

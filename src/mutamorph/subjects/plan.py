@@ -15,6 +15,9 @@ _SMALL_INPUT = 3 * 32 * 32
 # Cautious rates for time limits, which double on each retry.
 _SMALL_PASSES_A_MINUTE = 300_000
 _LARGE_PASSES_A_MINUTE = 10_000
+_USUAL_SHARD = 1000
+_SHARD_COSTS = {"table": (5_000_000, 10.0), "text": (10_000, 0.2)}
+"""The passes that pay for starting a job, and those that pay for its reading one more input."""
 
 
 class _Survey(NamedTuple):
@@ -48,7 +51,18 @@ class SubjectPlan:
         return split in self._splits(name, [split]) and self._survey(name, split).is_labelled
 
     def shards(self, name: str, split: Split = "test") -> int:
-        return -(-self.count(name, split) // self.config.shard_size)
+        return -(-self.count(name, split) // self.shard_size(name, split))
+
+    def shard_size(self, name: str, split: Split = "test", passes: int | None = None) -> int:
+        """For jobs that make `passes` model passes a source, by default those of `predict`."""
+        modality = self.config.subjects[name].data.modality
+        if self.config.shard_size or modality not in _SHARD_COSTS:
+            return self.config.shard_size or _USUAL_SHARD
+        fewest_passes, reading = _SHARD_COSTS[modality]
+        passes = passes or self.config.relations_of(name).count + 1
+        # Each job reads every row, so only more passes a source can pay for more jobs.
+        shards = max(1, int(passes / reading))
+        return max(_USUAL_SHARD, fewest_passes // passes, -(-self.count(name, split) // shards))
 
     def passes(self, name: str) -> int:
         """Model passes of `predict`, before identical follow-ups are left out."""

@@ -81,8 +81,9 @@ class SubjectsConfig(Settings):
     """Models to test. Each name is a folder under `results/`."""
     relations: RelationsConfig = Field(default_factory=RelationsConfig)
     validity: ValidityConfig = Field(default_factory=ValidityConfig)
-    shard_size: PositiveInt = 1000
-    """Sources a job, at most."""
+    shard_size: PositiveInt | None = None
+    """Sources a job, at most. Default: 1,000 images. Texts and table rows get as many as make a
+    job's passes outweigh its reading of the file."""
 
     def relations_of(self, name: str) -> RelationsConfig:
         subject = self.subjects[name]

@@ -14,6 +14,7 @@ from mutamorph.core.class_names import MISSING
 from mutamorph.core.dataset import Column, Dataset, Profile, positions
 from mutamorph.core.delimited import is_parquet, read_delimited
 from mutamorph.core.errors import MutamorphError, some, suggest
+from mutamorph.core.seeding import derive_seed
 from mutamorph.data.formats import categories
 from mutamorph.data.formats.labelled_rows import (
     NO_NUMBER,
@@ -23,7 +24,7 @@ from mutamorph.data.formats.labelled_rows import (
     sparse_numbers,
 )
 from mutamorph.data.formats.request import Request
-from mutamorph.data.frames import number_column, number_profile, typed_like, unseen_code
+from mutamorph.data.frames import number_column, number_profile, typed_like
 
 _KDD_FEATURES = 41
 _SAMPLE_ROWS = 10_000
@@ -208,12 +209,14 @@ def _codes(rows: _Cells, column: Column, reference: _Cells) -> tuple[np.ndarray,
         )
     is_new = (codes < 0) & ~cells.isin(["", *MISSING]).to_numpy(bool)
     places, unseen = cells[is_new].factorize()
-    codes[is_new] = np.array(list(map(unseen_code, unseen)))[places]
+    # Such a code is the same in every split, and exact as a float64.
+    new_codes = [-2 - (derive_seed(value) >> 12) for value in unseen]
+    codes[is_new] = np.array(new_codes)[places]
     own = "category" if is_listed else rows.saved_type(column.name)
     return codes, replace(
         column.profile,
         typed=partial(typed_like, own, tuple(cells.iloc[:_SAMPLE_ROWS].unique())),
-        unseen=tuple(unseen),
+        unseen=dict(zip(new_codes, unseen, strict=True)),
         examples=tuple(range(len(column.categories))),
     )
 

@@ -12,6 +12,7 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.models.networks.blueprint import Built, Request, Weights
 from mutamorph.models.networks.hubs import extra, timm_preprocessing, with_synsets
 from mutamorph.models.settings import PreprocessConfig, ProcessorSteps
+from mutamorph.models.tokens import TokenModel
 from mutamorph.models.transforms import EachImage
 
 _WHERE = ("revision", "subfolder", "cache_dir", "token", "local_files_only")
@@ -43,7 +44,7 @@ def from_hf(request: Request) -> Built:
     names = [label for _, label in sorted((config.id2label or {0: "LABEL_0"}).items())]
     if is_text:
         tokenizer = library.AutoTokenizer.from_pretrained(name, **where)
-        built = Built(_TextTransformer(model.float(), tokenizer))
+        built = Built(_TextTransformer(model.float(), tokenizer), runner=TokenModel)
     else:
         built = _for_images(
             model.float(), library.AutoImageProcessor.from_pretrained(name, **where)
@@ -85,6 +86,10 @@ class _TextTransformer(nn.Module):
     def tokenize(self, texts: Sequence[str]) -> Tensor:
         options = {"padding": True, "truncation": True, "max_length": self.most_tokens}
         return self.tokenizer(list(texts), return_tensors="pt", **options)["input_ids"]
+
+    def token_lists(self, texts: Sequence[str]) -> list[list[int]]:
+        options = {"truncation": True, "max_length": self.most_tokens}
+        return self.tokenizer(list(texts), **options)["input_ids"]
 
     def forward(self, tokens: Tensor) -> Tensor:
         mask = tokens != self.tokenizer.pad_token_id

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from mutamorph.core.dataset import Column, Dataset
 from mutamorph.core.intervals import proportion
-from mutamorph.data.frames import column_index, unseen_code
+from mutamorph.data.frames import category_name, column_index
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.kinds import ColumnChange
 from mutamorph.tables import ResultTable
@@ -51,9 +51,7 @@ def _grouped(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray]
     """The groups' names, and each source's group."""
     distinct, members = np.unique(values, return_inverse=True)
     if column.categories is not None:
-        names = dict(enumerate(column.categories))
-        names |= {unseen_code(value): value for value in column.profile.unseen}
-        return [names.get(int(code), "(empty)") for code in distinct], members
+        return [category_name(column, code) or "(empty)" for code in distinct], members
     if len(distinct) <= _MOST_NUMBERS:
         return ["(empty)" if np.isnan(one) else f"{one:.10g}" for one in distinct], members
     edges = np.nanquantile(values, np.linspace(0, 1, _RANGES + 1)[1:-1], method="lower")

@@ -1,10 +1,12 @@
 """The feature table. A feature's name is `group.part.name`; other columns have no dot."""
 
 from collections.abc import Iterable, Mapping
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
 
+_CELL = "cell:"
 BINS = 10
 DEEPGINI = "uncertainty.deepgini"
 _CLASS = "uncertainty.class"
@@ -54,3 +56,12 @@ def matrix(table: pd.DataFrame, names: list[str]) -> np.ndarray:
         feature, _, level = name.partition("=")
         column[:] = table[feature] == int(level) if level else table[feature]
     return np.nan_to_num(values)
+
+
+def cell_key(name: str) -> str:
+    """For a column of the user's table. Only the name of a feature holds a dot."""
+    return _CELL + quote(name).replace(".", "%2E")
+
+
+def cell_names(table: pd.DataFrame) -> dict[str, str]:
+    return {key: unquote(key.removeprefix(_CELL)) for key in table if key.startswith(_CELL)}

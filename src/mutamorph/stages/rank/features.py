@@ -13,10 +13,12 @@ from mutamorph.core.predictor import Stream
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
 from mutamorph.data.batches import read_batches
+from mutamorph.data.frames import shown_cells
 from mutamorph.data.settings import Split
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
+from mutamorph.stages.rank.columns import cell_key
 from mutamorph.stages.rank.measuring import Measured, Measurer
 from mutamorph.stages.rank.reference import Reference
 from mutamorph.stages.rank.roles import blocks_of, draw_followups, learning_split
@@ -162,6 +164,7 @@ class _Rows:
                 [task.describe(task.stored(p), self.classes) for p in predicted], object
             )
         text = {"text": data.items[sources]} if data.modality == "text" else {}
+        text |= {cell_key(name): cells for name, cells in shown_cells(data, sources).items()}
         facts = {"source": sources, "name": data.names[sources], **text, "prediction": shown}
         # The letter keeps a spreadsheet from reading an id as a number.
         facts |= {

@@ -127,7 +127,8 @@ class RankPlan(StagePlan):
         return [f"queues/{batch}" for batch in self.config.of(name).batches]
 
     def _shards(self, name: str, split: Split) -> int:
-        return shard_count(self.subjects.count(name, split), self.shared.shard_size)
+        size = self.subjects.shard_size(name, split, _PASSES["auto"])
+        return shard_count(self.subjects.count(name, split), size)
 
     def _features(self, name: str, split: Split) -> list[str]:
         return tables_of(

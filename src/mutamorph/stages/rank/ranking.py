@@ -22,6 +22,7 @@ from mutamorph.tables import ResultTable
 
 logger = logging.getLogger(__name__)
 _CURVE_POINTS = 200
+_OWN_COLUMNS = ("rank", "source", "name", "text", "prediction", "score", "id", "label")
 
 
 @dataclass
@@ -130,7 +131,11 @@ def rank_inputs(
 
 def _queue(table: pd.DataFrame, scores: np.ndarray) -> ResultTable:
     """Copies of an input share an id, and the first of them stands for all."""
-    queue = table.filter(["source", "name", "text", "prediction"])
+    cells = {
+        key: f"{name} (column)" if name.casefold() in _OWN_COLUMNS else name
+        for key, name in columns.cell_names(table).items()
+    }
+    queue = table.filter(["source", "name", "text", *cells, "prediction"]).rename(columns=cells)
     queue = queue.assign(score=scores.round(6), id=table["id"])
     is_first = ~queue["id"].duplicated().to_numpy()
     queue = queue[is_first].iloc[order_by(scores[is_first])]

@@ -31,6 +31,7 @@ _METHODS = {
 }
 _POOLS = {"sources": "Sources", "followups": "Follow-ups"}
 _HEADINGS = {"rauc_100": "RAUC-100", "rauc_500": "RAUC-500", "rauc_all": "RAUC-all", "apfd": "APFD"}
+_QUEUE_COLUMNS = 10
 _QUEUE_ROWS = 10
 _FEATURES_SHOWN = 12
 
@@ -111,6 +112,7 @@ def _queue(queue: pd.DataFrame) -> Table:
     rows = (
         queue.head(_QUEUE_ROWS).drop(columns=["source", "id"], errors="ignore").round({"score": 3})
     )
+    rows = rows.drop(columns=rows.columns[_QUEUE_COLUMNS - 2 : -2])
     if "text" in rows:
         rows["text"] = rows["text"].str.slice(0, 200)
     return Table(rows.rename(columns=str.capitalize), "The head of the labelling queue.")
