@@ -60,7 +60,7 @@ def repair(name: str, folder: Path, seed: int, quick: bool) -> None:
         "subjects": {name: subject},
         "relations": {"use": ["everyday"], "max_side": 128},
         "validity": {"method": "none"},
-        "study": {"augmentation": {"sources": 0}},
+        "study": {"augmentation": {"sources": 0, "learning_rate": 0.0003}},
     }
     cost = run_workflow(folder, config, "--cores", "1")
     table = ResultTable.load(folder / "results" / name / "study/augmentation.parquet")
