@@ -78,6 +78,13 @@ def test_no_limit_goes_unapplied():
             found.check(**limits)
 
 
+def test_a_limit_on_no_relation_fails_and_a_relation_without_a_limit_is_named():
+    with pytest.raises(AssertionError, match="relations: measured none"):
+        scan(bars.sound(), relations=[]).check(max_failure_rate=0.1, min_accuracy=0.5)
+    lines = scan(bars.sound(), relations=[NOISE, "vflip"]).check(max_failure_rate={"noise": 0.1})
+    assert "Warning: No limit holds for vflip" in lines
+
+
 @given(seed=st.integers(0, 10**6), rare=st.floats(0.01, 0.1))
 def test_skill_is_judged_fairly_on_uneven_classes(seed, rare):
     random = np.random.default_rng(seed)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from mutamorph.core.intervals import mean_difference, mean_share, proportion
+from mutamorph.core.intervals import mean_share, pooled_share, proportion
 from mutamorph.core.words import percent
 
 
@@ -37,9 +37,13 @@ def test_coverage_when_a_few_sources_carry_the_failures(sources):
     assert np.mean([rate.low <= 0.05 <= rate.high for rate in by_pair]) < 0.3
 
 
-def test_a_difference_keeps_its_sign():
-    rate = mean_difference(np.tile([-0.2, 0], 500))
-    assert rate.low < rate.value == pytest.approx(-0.1) and -0.1 < rate.high < -0.09
+def test_coverage_when_sources_have_unequal_numbers_of_tested_pairs():
+    random = np.random.default_rng(0)
+    tested = random.geometric(0.05, (1000, 60)) - 1
+    failures = random.binomial(tested, random.beta(0.2, 0.8, tested.shape))
+    rates = list(map(pooled_share, failures, tested))
+    assert rates[0].value == pytest.approx(failures[0].sum() / tested[0].sum())
+    assert np.mean([rate.low <= 0.2 <= rate.high for rate in rates]) >= 0.93
 
 
 def test_a_percentage_is_not_rounded_to_none_or_all():

@@ -53,14 +53,6 @@ def mean_share(shares: np.ndarray, weights: np.ndarray | None = None) -> Rate:
     return Rate(float(np.average(shares, weights=weights)), low, 1 - rest)
 
 
-def mean_difference(differences: np.ndarray, weights: np.ndarray | None = None) -> Rate:
-    """The same for numbers from -1 to 1."""
-    rate = mean_share((1 + differences) / 2, weights)
-    return Rate(
-        float(np.average(differences, weights=weights)), 2 * rate.low - 1, 2 * rate.high - 1
-    )
-
-
 def _lower_end(shares: np.ndarray, weights: np.ndarray) -> float:
     """A quantile of the Bayesian bootstrap with one more source at 0, by a matching beta.
 

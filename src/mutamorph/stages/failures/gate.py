@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from mutamorph.core.gate import Check, CheckConfig, Checks
+from mutamorph.core.errors import some
+from mutamorph.core.gate import DEFAULT, Check, CheckConfig, Checks
 from mutamorph.core.words import count, percent
 from mutamorph.stages.failures.result import Failures
 
@@ -20,11 +21,18 @@ def check(found: Failures, limits: CheckConfig) -> Checks:
         applying = rows[rows.index.isin(found.applicable.index)]
         rows = applying if len(applying) else rows
         checks += [*_worst_rates(rows, limit), *found.missing_evidence(rows)]
+    warnings = list(found.notes["warnings"])
+    if DEFAULT in limits.failure_limits and relations.empty:
+        checks.append(Check("relations", "none", "at least one", False, "Add to `relations.use`."))
+    elif limits.failure_limits and len(free := relations["relation"].drop(held.index)):
+        warnings.append(f"No limit holds for {some(free)}. A `default` would cover them.")
     if limits.min_accuracy is not None and found.criteria.task.has_classes:
         checks.append(_accuracy(found, limits.min_accuracy))
+    elif limits.min_accuracy is not None:
+        warnings.append("A regressor has no accuracy, so `min_accuracy` does not hold for it.")
     if checks:
         checks += found.missing_evidence(relations[:0])
-    return Checks(checks, found.notes["warnings"])
+    return Checks(checks, warnings)
 
 
 def _rate(row: Any, limit: float, among: str = "") -> Check:
