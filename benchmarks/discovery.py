@@ -3,11 +3,13 @@
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from benchmarks import discovery_faults, discovery_unseen
+from benchmarks import discovery_faults, discovery_real, discovery_unseen
+from benchmarks.discovery_functions import GROUPS
 from benchmarks.discovery_oracle import count_failures, follows
 from benchmarks.discovery_subjects import (
     DOMAINS,
@@ -82,7 +84,7 @@ def unseen(quick: bool) -> Rows:
         seconds = time.process_time() - start
         complete = sum(discovery_unseen.is_complete(shape, *result) for result in results)
         false = [
-            count_failures(relation.formula(), case.function, case.domain, pole=_pole(name, case))
+            count_failures(relation.relation, case.function, case.domain, pole=_pole(name, case))
             for case, relations in results
             for relation in relations
         ]
@@ -110,7 +112,7 @@ def faults(quick: bool) -> Rows:
 
 PARTS: dict[str, Callable[[bool], Rows]] = {
     part.__name__: part for part in (speed, subjects, seeds, unseen, faults)
-}
+} | {name: partial(discovery_real.rows, functions) for name, functions in GROUPS.items()}
 
 
 def main() -> None:

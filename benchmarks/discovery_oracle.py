@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import mpmath
 import numpy as np
 import sympy as sp
 from scipy.optimize import nnls
@@ -43,20 +44,55 @@ def count_failures(
     with np.errstate(all="ignore"):
         outputs = []
         for call in calls:
-            inputs = sp.lambdify(variables, call.args)(*columns)
+            inputs = sp.lambdify(variables, call.args, [{"f": function}, "numpy"])(*columns)
             values = np.atleast_2d(function(*inputs)).astype(float)
             outputs.append(values[int(call.name[1:] or 0)])
         stand_ins = [sp.Dummy() for _ in calls]
         terms = sp.Add.make_args(difference.xreplace(dict(zip(calls, stand_ins, strict=True))))
-        values = np.broadcast_arrays(*sp.lambdify(stand_ins, terms)(*outputs))
+        values = sp.lambdify([*stand_ins, *variables], terms)(*outputs, *columns)
+        values = np.broadcast_arrays(*values)
         size = sum(map(abs, values))
         judged = np.isfinite(size) & (abs(np.array(outputs)) < pole).all(axis=0)
         judged &= sp.lambdify(variables, premise)(*columns)
         if not judged.any():
             return count
         miss = abs(sum(values)) if is_equality else -sum(values)
-        slack = tolerance * (size + min(1, size[judged].max()))
+        # Where every term is near 0, the weights set the scale, however the formula is multiplied.
+        unit = max(1, *(abs(float(term.as_coeff_Mul()[0])) for term in terms))
+        slack = tolerance * (size + min(unit, size[judged].max()))
         return int((judged & (miss > slack)).sum())
+
+
+def holds_exactly(
+    formula: str,
+    function: Callable[..., Any],
+    domain: Any,
+    integers: Sequence[int],
+    count: int = 30,
+) -> bool:
+    """To 30 digits at fresh points, or to 11 if a constant is a decimal. `c` takes either sign."""
+    parsed, rng = sp.sympify(formula), np.random.default_rng(54321)
+    premise, difference, _ = _parts(parsed)
+    variables, modules = [*_variables(len(domain)), sp.Symbol("c")], [{"f": function}, "mpmath"]
+    applies = sp.lambdify(variables, premise, modules)
+    terms = sp.lambdify(variables, sp.Add.make_args(difference), modules)
+    tolerance, judged = 1e-11 if parsed.atoms(sp.Float) else 1e-30, 0
+    with mpmath.workdps(60):
+        for _ in range(100 * count):
+            point = rng.uniform(*np.transpose([*domain, *domain, [-5, 5]]))
+            whole = [*integers, *(index + len(domain) for index in integers)]
+            point[whole] = point[whole].round()
+            try:
+                values = list(map(mpmath.mpf, point))
+                values = terms(*values) if applies(*values) else [mpmath.nan]
+            except (ArithmeticError, TypeError, ValueError):
+                continue
+            if all(mpmath.isfinite(value) and not mpmath.im(value) for value in values):
+                if abs(sum(values)) > tolerance * (sum(map(abs, values)) + 1e-10):
+                    return False
+                if (judged := judged + 1) == count:
+                    return True
+    return False
 
 
 def follows(target: str | tuple[str, ...], reported: list[str], size: int) -> bool:
@@ -87,6 +123,6 @@ def follows(target: str | tuple[str, ...], reported: list[str], size: int) -> bo
 def _weights(polynomial: sp.Expr) -> dict[sp.Expr, float]:
     weights: dict[sp.Expr, float] = {}
     for term in sp.Add.make_args(sp.expand(polynomial)):
-        weight, product = term.as_independent(AppliedUndef, as_Add=False)
+        weight, product = term.as_independent(AppliedUndef, sp.Symbol, as_Add=False)
         weights[product] = weights.get(product, 0) + float(weight)
     return weights

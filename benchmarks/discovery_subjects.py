@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from mutamorph.core.usercode import InMemory
-from mutamorph.stages.discover.filtering import confirm
+from mutamorph.stages.discover.filtering import confirmed
 from mutamorph.stages.discover.program import Program
-from mutamorph.stages.discover.reduction import reduce
-from mutamorph.stages.discover.relation import Relation
+from mutamorph.stages.discover.relation import Statement
 from mutamorph.stages.discover.search import search
 from mutamorph.stages.discover.settings import ProgramConfig
 
@@ -128,11 +127,11 @@ def program_for(function: Callable[..., Any], domain: Any, **options: Any) -> Pr
     return Program(ProgramConfig(function=InMemory.of(function), domain=domain, **options))
 
 
-def discover(program: Program, seed: int = 0) -> list[Relation]:
-    """The three phases in one process."""
-    candidates, survey = search(program, seed)
-    return reduce(confirm(candidates, program, survey.numerics, seed), program.box, survey.lengths)
+def discover(program: Program, seed: int = 0) -> list[Statement]:
+    """Search, filter and reduction, in this process."""
+    relations, statements, survey = search(program, seed)
+    return confirmed(relations, statements, program, survey, seed)
 
 
 def formulas(program: Program, seed: int = 0) -> list[str]:
-    return [relation.formula() for relation in discover(program, seed)]
+    return [statement.relation for statement in discover(program, seed)]

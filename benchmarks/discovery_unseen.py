@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from mutamorph.stages.discover.closure import affine_matrix, is_affine_pair
-from mutamorph.stages.discover.relation import Relation
+from mutamorph.stages.discover.relation import Statement
 
 
 class Shape(NamedTuple):
@@ -67,11 +68,13 @@ def draw(shape: Shape, rng: np.random.Generator) -> Case:
     )
 
 
-def is_complete(shape: Shape, case: Case, relations: list[Relation]) -> bool:
+def is_complete(shape: Shape, case: Case, relations: list[Statement]) -> bool:
     if not shape.expected:
         return not relations
-    pairs = [item for item in relations if is_affine_pair(item) and item.sense == "="]
-    maps = [affine_matrix(item.runs[1])[1] for item in pairs]
+    pairs = [sp.sympify(item.relation) for item in relations if item.type.startswith("2_1_1_1")]
+    inputs = {call.args[0] for item in pairs for call in item.atoms(AppliedUndef)}
+    x = sp.Symbol("x0")
+    maps = [(float(item.subs(x, 0)), float(item.diff(x))) for item in inputs - {x}]
     return all(
         any(
             found == slope

@@ -7,5 +7,7 @@ from mutamorph.stages.discover.steps import compare
 from mutamorph.tables import ResultTable
 
 with job(snakemake) as settings:
-    found = Discovery(ResultTable.load(snakemake.input[0]))
+    found = Discovery(
+        ResultTable.load(snakemake.input.table), ResultTable.load(snakemake.input.laws)
+    )
     compare(ProgramConfig(**settings["program"]), found).save(snakemake.output[0])

@@ -82,7 +82,7 @@ def test_check_needs_evidence(tmp_path):
         alone.check()
     with pytest.raises(mutamorph.MutamorphError, match="could not import"):
         alone.write_tests(tmp_path / "test_sin.py")
-    with pytest.raises(AssertionError, match=r"At x0 = 1.0 it gives 1.0, where"):
+    with pytest.raises(AssertionError, match=r"At x = 1.0 it gives 1.0, where"):
         mutamorph.discover(math.erf, WIDE, compare=lambda x: x, **QUICK).check()
     sound = mutamorph.discover(math.erf, WIDE, compare=special.erf, **QUICK)
     assert "2 conditions met" in sound.check()

@@ -31,7 +31,7 @@ def test_known_relations_follow_and_none_is_false(name):
     found = formulas(program_for(function, domain, **FEW))
     assert [target for target in KNOWN[name] if not follows(target, found, len(domain))] == []
     assert name not in TRAPS or not follows(TRAPS[name], found, 1)
-    assert len(found) <= 8
+    assert len(found) <= 12
     pole = 1e5 if name == "tan" else np.inf
     assert not any(count_failures(item, function, domain, count=5000, pole=pole) for item in found)
 
@@ -68,7 +68,7 @@ def test_random_scales_and_offsets(name):
 
 def test_a_family_appears_once_with_a_true_general_form():
     (relation,) = discover(program_for(lambda x: np.exp(0.3 * x), WIDE, **LINEAR))
-    assert relation.formula() == "Eq(f(x0 + 1), f(x0)*exp(3/10))"
+    assert relation.relation == "Eq(f(x0 + 1), f(x0)*exp(3/10))"
     general = sp.sympify(relation.general).replace(sp.Function("f"), lambda x: sp.exp(3 * x / 10))
     assert relation.family == "shift" and "c" in relation.general and sp.simplify(general)
 
@@ -103,7 +103,7 @@ def test_each_type_alone_gives_true_relations_of_that_type(kind):
     domain = WIDE * (2 if function is _ignores_second else 1)
     found = discover(program_for(function, domain, types=[kind], **FEW))
     assert {relation.type for relation in found} == {kind}
-    assert not any(count_failures(item.formula(), function, domain, count=2000) for item in found)
+    assert not any(count_failures(item.relation, function, domain, count=2000) for item in found)
 
 
 @pytest.mark.parametrize("function", [np.sin, np.floor])

@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 
 from benchmarks.discovery_faults import score
 from benchmarks.discovery_subjects import program_for
-from mutamorph.stages.discover.checking import Numerics, counterexample, points_for
+from mutamorph.stages.discover.checking import outcome
 from mutamorph.stages.discover.closure import Closure
 from mutamorph.stages.discover.constants import UNNAMED, recognise
 from mutamorph.stages.discover.implication import is_implied
-from mutamorph.stages.discover.relation import Relation, readable, run_from, source
+from mutamorph.stages.discover.naming import readable
+from mutamorph.stages.discover.relation import Relation, run_from, source
+from mutamorph.stages.discover.sampling import Numerics
 
-NUMERICS = Numerics([[-10, 10]], [], [1.0], 2.2e-16, [0.0])
+NUMERICS = Numerics([[-10, 10]], [], [1.0], 2.2e-16, [0.0], {"x0": [0, []]})
 
 
 def pair(offset, slope, claim, sense="="):
@@ -64,15 +66,10 @@ def test_z3_chains_an_equality_with_an_inequality():
     assert not is_implied(lower, [ODD, upper], box)
 
 
-def test_a_relation_survives_storage():
-    assert Relation.from_json(HALF_PERIOD.to_json()) == HALF_PERIOD
-
-
 def test_the_counterexample_is_the_simplest():
     def first_failure(function):
-        program, points = program_for(function, NUMERICS.domain), points_for(NUMERICS, 1, 5000)
-        point, _ = counterexample(ODD.law(), program, NUMERICS, points, 0)
-        return "" if point is None else f"x0 = {point[0]}"
+        program, law = program_for(function, NUMERICS.domain), ODD.law()
+        return outcome(law, program, NUMERICS, law.points(NUMERICS)).counterexample
 
     assert first_failure(np.sin) == ""
     assert first_failure(lambda x: x + (2.5 < x < 6)) == "x0 = 3.0"
@@ -88,4 +85,4 @@ def test_generated_tests_kill_seeded_faults():
 
 def test_formulas_are_shown_as_people_write_them():
     formula = "Implies((y0 >= x0) & (y1 >= x1), Eq(f(y0, y1)**2, f(x0, x1)))"
-    assert readable(formula) == "if (y0 >= x0) and (y1 >= x1) then f(y0, y1)^2 = f(x0, x1)"
+    assert readable(formula) == "if y0 >= x0 and y1 >= x1 then f(y0, y1)^2 = f(x0, x1)"

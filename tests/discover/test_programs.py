@@ -22,7 +22,7 @@ def taylor(x, terms):
 
 def tolerances(function, domain):
     found = discover(program_for(function, domain, **LINEAR))
-    return {relation.formula(): relation.tolerance for relation in found}
+    return {relation.relation: relation.tolerance for relation in found}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_hang_outside_the_domain_confines_the_search(search):
         ("f = lambda x: random.random()", "two results for one input"),
         ("f = lambda x, y: x", "gave no number.*TypeError"),
         ("f = lambda x: None", "it returned None"),
-        ("f = lambda x: [x] * 9", "the limit is 8"),
+        ("f = lambda x: [x] * 300", "the limit is 256"),
         ("f = 3", "not a function"),
     ],
 )
@@ -111,7 +111,7 @@ def test_unusable_functions_get_a_short_error(search, body, message):
         ({"domain": [[1, -1]]}, "lower bound first"),
         ({"types": ["4_1_1_1_1"]}, "not a relation type"),
         ({"integers": [1]}, "positions 0 to 0"),
-        ({"arguments": [2]}, "add up to 1"),
+        ({"arguments": [3], "domain": [[0, 1]] * 2}, "add up to 2"),
     ],
 )
 def test_bad_settings_name_the_remedy(changes, message):

@@ -1,6 +1,7 @@
 rule discover_relations:
     output:
         table="results/{program}/discovered.parquet",
+        laws="results/{program}/laws.parquet",
         tests="results/{program}/test_{program}.py",
     log:
         "logs/{program}/discover_relations.log",
@@ -20,7 +21,8 @@ rule discover_relations:
 
 rule compare_implementations:
     input:
-        "results/{program}/discovered.parquet",
+        table="results/{program}/discovered.parquet",
+        laws="results/{program}/laws.parquet",
     output:
         "results/{program}/counterexamples.parquet",
     log:

@@ -17,9 +17,8 @@ from mutamorph.core.files import StrPath, write_text
 from mutamorph.core.gate import CheckConfig
 from mutamorph.core.usercode import InMemory
 from mutamorph.stages.discover import steps
-from mutamorph.stages.discover.comparison import COLUMNS
 from mutamorph.stages.discover.regression_file import regression_tests
-from mutamorph.stages.discover.result import Discovery
+from mutamorph.stages.discover.result import COUNTEREXAMPLES, Discovery
 from mutamorph.stages.discover.settings import ProgramConfig
 
 Function = Callable[..., Any] | str
@@ -38,10 +37,20 @@ class Discovered(Result):
         return self._found.relations.frame.copy()
 
     @cached_property
+    def laws(self) -> pd.DataFrame:
+        """One row for each law that you stated."""
+        return self._found.stated.copy()
+
+    @property
+    def strength(self) -> dict[str, Any]:
+        """How many `faults` were seeded, and how many the `laws` and the whole `file` catch."""
+        return dict(self._found.notes["strength"])
+
+    @cached_property
     def counterexamples(self) -> pd.DataFrame:
         """For each implementation in `compare`, a row for its outputs and one for each relation."""
         compared = self._found.counterexamples
-        return compared.frame.copy() if compared else pd.DataFrame(columns=list(COLUMNS))
+        return compared.frame.copy() if compared else COUNTEREXAMPLES.empty_table().to_pandas()
 
     def write_tests(self, path: StrPath, function: str | None = None) -> Path:
         """Writes a pytest file that guards the function, and returns its path.
@@ -57,12 +66,12 @@ class Discovered(Result):
 
     def _checked(self, limits: CheckConfig) -> dict[str, Any]:
         refuse_limits(limits)
-        if not self._found.counterexamples:
-            raise AssertionError("The check failed: nothing was checked. Give `compare`.")
+        if not self._found.counterexamples and self.laws.empty:
+            raise AssertionError("The check failed: nothing was checked. Give `laws` or `compare`.")
         return self._parts()
 
     def _preview(self) -> pd.DataFrame:
-        return self.relations[["relation", "general", "points", "tolerance"]]
+        return self.relations[["law", "general_law", "points", "tolerance"]]
 
 
 def discover(

@@ -1,13 +1,13 @@
 """Finds polynomials that vanish on sampled outputs. Arrays end in rows by variables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mutamorph.stages.discover.checking import spread_points
 from mutamorph.stages.discover.constants import UNNAMED, recognise
 from mutamorph.stages.discover.relation import Monomial, Polynomial, terms_at, value_at
+from mutamorph.stages.discover.sampling import spread_points
 
 
 class Dependence(NamedTuple):
@@ -83,6 +83,10 @@ def dependences(values: np.ndarray, basis: Sequence[Monomial], limit: float) -> 
     """The Buchberger-Moeller algorithm: no result is a multiple or a mixture of earlier ones."""
     matrix = frame(values, len(basis[-1])).matrix(values, basis)
     matrix /= norms(matrix)
+    # Most candidates have none, which one factorisation shows.
+    residuals = abs(np.diagonal(np.linalg.qr(matrix, mode="r")))
+    if not _vanishes(residuals[1:], np.minimum.accumulate(residuals)[:-1], limit).any():
+        return []
     found: list[Dependence] = []
     free: list[Monomial] = []
     span, least = np.empty((len(matrix), 0)), 1.0
@@ -92,13 +96,17 @@ def dependences(values: np.ndarray, basis: Sequence[Monomial], limit: float) -> 
         for _ in range(2):
             column = column - span @ (column @ span)
         residual = float(np.linalg.norm(column))
-        # The square of a near miss also comes close to 0, but no closer than least**2.
-        if residual < min(limit, 3e-3 * least, 0.03 * least**2):
+        if _vanishes(residual, least, limit):
             found.append(Dependence([*free, monomial], residual, residual / least))
         else:
             free.append(monomial)
             span, least = np.column_stack([span, column / residual]), min(least, residual)
     return found
+
+
+def _vanishes(residual: Any, least: Any, limit: float) -> Any:
+    # The square of a near miss also comes close to 0, but no closer than least**2.
+    return (residual < limit) & (residual < 3e-3 * least) & (residual < 0.03 * least**2)
 
 
 def distance(polynomial: Polynomial, values: np.ndarray) -> float:
@@ -147,7 +155,11 @@ def fit(
             weakest = min(kept, key=lambda index: abs(weights[index]) / (errors[index] + 1e-300))
             if abs(weights[weakest]) > errors[weakest] or weakest == pivot:
                 break
-            kept.remove(weakest)
+            # Among many terms, those that are plainly 0 go at once.
+            plain = 0.3 * errors * (len(kept) > 20)
+            kept = [
+                index for index in kept if index != weakest and abs(weights[index]) >= plain[index]
+            ]
     pivot = max(kept, key=lambda index: sum(variable >= first for variable in support[index]))
     scaled *= abs(weights[pivot])
     fixed, cost = {pivot: 1.0}, 1.0

@@ -1,8 +1,10 @@
 """Calls a numeric function on many points. Generated test files hold a copy: import NumPy only."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,17 +17,40 @@ class Caller:
     def __init__(
         self,
         function: Callable[..., Any],
-        arguments: Sequence[int],
+        arguments: Sequence[Sequence[int]],
         integers: Sequence[int],
-        outputs: int,
+        shape: Sequence[int],
     ) -> None:
+        """`arguments` holds the shape of each argument, and `shape` that of the result."""
         self.function = function
-        self.arguments = list(arguments)
+        self.arguments = list(map(list, arguments))
         self.integers = list(integers)
-        self.outputs = outputs
+        self.shape = list(shape)
+        self.helpers: dict[str, Callable[..., Any]] = {}
+        """Other functions that a law may call."""
         self.takes_arrays = False
         self.last_error: BaseException | None = None
         self.position: Any = [0]
+
+    @property
+    def outputs(self) -> int:
+        return math.prod(self.shape)
+
+    def variant(self, name: str, arguments: list[list[int]]) -> Self:
+        """The same for a helper, or for arrays of other shapes."""
+        size, given = (sum(map(math.prod, shapes)) for shapes in (self.arguments, arguments))
+        by_elements = given == size and not any(arguments)
+        if name == "f" and (arguments == self.arguments or by_elements):
+            return self
+        if name == "f" and list(map(bool, arguments)) != list(map(bool, self.arguments)):
+            raise ValueError(f"f takes {len(self.arguments)} arguments, as the function does")
+        twin = copy(self)
+        twin.arguments, twin.takes_arrays = arguments, False
+        if given != size:
+            twin.integers = list(range(given)) if len(self.integers) == size else []
+        if name != "f":
+            twin.function, twin.shape = self.helpers[name], []
+        return twin
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         values = np.full((len(points), self.outputs), np.nan)
@@ -43,7 +68,7 @@ class Caller:
 
     def try_arrays(self, points: np.ndarray) -> None:
         """Passes whole arrays from now on, if that gives what single calls give."""
-        if self.integers or max(self.arguments) > 1:
+        if self.integers or any(self.arguments):
             return
         expected = self(points)
         self.takes_arrays = True
@@ -71,10 +96,10 @@ class Caller:
             list(map(int, column)) if index in self.integers else column
             for index, column in enumerate(points.T.tolist())
         ]
-        arguments = [
-            columns[end - 1] if size == 1 else np.array(columns[end - size : end]).T.copy()
-            for size, end in zip(self.arguments, np.cumsum(self.arguments), strict=True)
-        ]
+        arguments: list[Any] = []
+        for shape in self.arguments:
+            own, columns = columns[: math.prod(shape)], columns[math.prod(shape) :]
+            arguments.append(np.array(own).T.copy().reshape(-1, *shape) if shape else own[0])
         function, position, results = self.function, self.position, []
         for position[0], row in enumerate(zip(*arguments, strict=True)):
             try:

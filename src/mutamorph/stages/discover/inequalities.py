@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from mutamorph.stages.discover.checking import meet_premises, points_for, spread_points
+from mutamorph.stages.discover.checking import meeting
 from mutamorph.stages.discover.constants import recognise
 from mutamorph.stages.discover.findings import Findings, run_along
 from mutamorph.stages.discover.mixing import distinct_elements
@@ -19,6 +19,7 @@ from mutamorph.stages.discover.relation import (
     source,
     terms_at,
 )
+from mutamorph.stages.discover.sampling import points_for, spread_points
 from mutamorph.stages.discover.solver import Solver
 
 _SIMPLE_BOUND = 150
@@ -125,7 +126,7 @@ def tightest(solver: Solver, relation: Relation, *, may_touch: bool) -> Relation
         outputs = program.at(inputs_at(relation.runs, points)).reshape(len(points), -1)
         return sign * np.array(terms_at(relation.claim, list(outputs.T)))
 
-    points = meet_premises(law, solver.screen_points(relation.sources))
+    points = meeting(law, program, numerics, solver.screen_points(relation.sources))
     if len(points) < 8:
         return None
     parts = terms(points)
@@ -153,7 +154,8 @@ def tightest(solver: Solver, relation: Relation, *, may_touch: bool) -> Relation
     if bound.cost > _SIMPLE_BOUND:
         return None
     wider = program.box + np.outer(np.ptp(program.box, axis=1), [-1, 1])
-    outside = meet_premises(law, points_for(numerics._replace(domain=wider), relation.sources, 500))
+    outside = points_for(numerics._replace(domain=wider), relation.sources, 500)
+    outside = meeting(law, program, numerics, outside)
     parts = terms(outside)
     if (parts.sum(axis=0) < bound.value - slack - solver.rounding * abs(parts).sum(axis=0)).any():
         return None

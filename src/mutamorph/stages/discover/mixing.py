@@ -88,14 +88,13 @@ def _shifts(size: int) -> list[np.ndarray]:
 def _sparse_matrices(size: int) -> list[np.ndarray]:
     """Each element of the follow-up is a multiple of one element of the source. Simplest first."""
     identity = np.eye(size)
+    groups = [item for n in range(1, size + 1) for item in combinations(range(size), n)]
     if size <= 4:
         orders = list(permutations(range(size)))
-        groups = [item for n in range(1, size + 1) for item in combinations(range(size), n)]
     else:
         swaps = [{a: b, b: a} for a, b in combinations(range(size), 2)]
         orders = [tuple(swap.get(index, index) for index in range(size)) for swap in swaps]
         orders += [tuple(np.roll(range(size), size // 2))]
-        groups = _element_groups(size)
     matrices = [identity[list(order)] for order in orders]
     matrices += [
         np.diag(np.where(np.isin(range(size), group), factor, 1.0))

@@ -14,13 +14,14 @@ class DiscoverPlan(StagePlan):
         self.programs = programs
 
     def parts(self, name: str) -> list[Part]:
-        files = files_of(name, "discovered.parquet", f"test_{name}.py")
+        files = files_of(name, "discovered.parquet", "laws.parquet", f"test_{name}.py")
         if self.programs[name].compare:
             return [Part(files + files_of(name, "counterexamples.parquet"))]
         return [Part(files, ("counterexamples.parquet",))]
 
     def checked(self, name: str, limits: CheckConfig) -> list[Part]:
-        return self.parts(name) if self.programs[name].compare else []
+        program = self.programs[name]
+        return self.parts(name) if program.compare or program.laws else []
 
     def discover_settings(self, name: str) -> dict[str, Any]:
         program = self.programs[name].model_copy(update={"compare": []})

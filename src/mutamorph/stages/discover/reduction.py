@@ -23,9 +23,6 @@ def reduce(relations: list[Relation], box: np.ndarray, lengths: np.ndarray) -> l
                 kept += members
     kept += [item for item in equalities if not is_affine_pair(item)]
     kept = [item for item in kept if item.is_readable and not _changed(item) & ignored]
-    # Where x**2 has a relation, that of x**3 is the next of the same family.
-    squared = [_changed(item) for item in kept if item.input_degree == 2 and item.sources == 1]
-    kept = [item for item in kept if item.input_degree < 3 or _changed(item) not in squared]
     for relation in orderings:
         if not is_implied(relation, [item for item in kept if item.input_mode > 1], box):
             kept.append(relation)

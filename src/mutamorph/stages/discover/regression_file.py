@@ -1,21 +1,18 @@
-"""Writes the pytest file that guards the relations. It needs only NumPy and pytest."""
+"""Writes the pytest file that guards a program. It needs only NumPy and pytest."""
 
 import ast
 import inspect
-from collections.abc import Iterable, Sequence
-from typing import Any
 
-from mutamorph.stages.discover import calling, checking
-from mutamorph.stages.discover.relation import Polynomial, Relation, symbols
+from mutamorph.stages.discover import calling, checking, formulas, sampling
 from mutamorph.stages.discover.result import Discovery
+from mutamorph.stages.discover.steps import laws_of
 
-_HEAD = '''"""Metamorphic relations that mutamorph found. They are tested, not proved.
+_HEAD = '''"""Laws that mutamorph found, and values that it pinned. The laws are tested, not proved.
 
 Run `pytest` on this file. To test another implementation, set MUTAMORPH_FUNCTION to its
 FILE.py:NAME or module:NAME. Copy the file before you edit it: a new run overwrites it.
 """
 
-from functools import reduce
 from pathlib import Path
 {imports}
 import importlib
@@ -24,19 +21,24 @@ import runpy
 import sys
 import pytest
 
-FUNCTION = os.environ.get("MUTAMORPH_FUNCTION", {function!r})
-ARGUMENTS = {arguments!r}
+ORIGINAL = {function!r}
+FUNCTION = os.environ.get("MUTAMORPH_FUNCTION", ORIGINAL)
+HELPERS = {helpers!r}
+ARGUMENTS, SHAPE = {shapes!r}
 NUMERICS = {numerics!r}
 
-# Where each premise is at least 0, the sum of the terms compares to 0 as `sense` says. The
-# tolerance is relative to the terms' size. `gaps` counts test points with no finite output.
+# A law may miss by `tolerance` times the size of its terms. `gaps` counts the test points on which
+# the original gave no finite number.
 RELATIONS = {{
 {relations}}}
 
+# Each row holds an input, the original's outputs, and how far another's may lie from them.
+VALUES = [
+{values}]
 
-@pytest.fixture(scope="module")
-def program():
-    home, _, name = FUNCTION.rpartition(":")
+
+def load(reference):
+    home, _, name = reference.rpartition(":")
     folders = [Path.cwd(), *Path(__file__).resolve().parents[:3]]
     if home.endswith(".py"):
         path = next((folder / home for folder in folders if (folder / home).exists()), Path(home))
@@ -46,38 +48,58 @@ def program():
         sys.path += map(str, folders)
         names = vars(importlib.import_module(home))
     first, *rest = name.split(".")
-    function = reduce(getattr, rest, names[first])
-    caller = Caller(function, ARGUMENTS, NUMERICS["integers"], len(NUMERICS["floor"]))
+    return reduce(getattr, rest, names[first])
+
+
+@pytest.fixture(scope="module")
+def program():
+    caller = Caller(load(FUNCTION), ARGUMENTS, NUMERICS["integers"], SHAPE)
     caller.try_arrays(spread_points(NUMERICS["domain"], NUMERICS["integers"], 67))
+    caller.helpers = {{name: load(ORIGINAL.rpartition(":")[0] + ":" + name) for name in HELPERS}}
     return caller
 
 
-@pytest.mark.parametrize("formula", RELATIONS)
-def test_relation(program, formula):
-    fields = dict(RELATIONS[formula])
-    gaps = fields.pop("gaps")
-    law, numerics = Law(**fields), Numerics(**NUMERICS)
-    points = points_for(numerics, law.sources, GUARD_POINTS)
-    point, failures = counterexample(law, program, numerics, points, gaps)
-    if point is not None:
-        place, observed = describe_failure(law, program, point)
-        message = f"{{formula}} fails on {{failures}} points, such as {{place}}: {{observed}}"
-        pytest.fail(message, pytrace=False)
-
+def test_values(program):
+    numerics = Numerics(**NUMERICS)
+    names = list(numerics.names)[: len(ARGUMENTS)]
+    for point, expected, allowed in VALUES:
+        outputs = program(np.array([point]))[0]
+        if not (abs(outputs - expected) <= allowed).all():
+            at = place(np.array(point), numerics, names)
+            pytest.fail(f"At {{at}} it gives {{outputs.tolist()}}, not {{expected}}", pytrace=False)
+{test_relation}
 
 # The rest is the checker, the same in every generated file.
 '''
+_TEST_RELATION = """
+
+@pytest.mark.parametrize("formula", RELATIONS)
+def test_relation(program, formula):
+    law, numerics = Law(formula, **RELATIONS[formula]), Numerics(**NUMERICS)
+    failures, point, observed, _ = outcome(law, program, numerics, law.points(numerics))
+    if failures:
+        message = f"{formula} fails on {failures} points, such as {point}: {observed}"
+        pytest.fail(message, pytrace=False)
+"""
 
 
 def regression_tests(found: Discovery, function: str) -> str:
-    relations = map(Relation.from_json, found.relations.frame["coefficients"])
-    parts = [_split(inspect.getsource(module)) for module in (calling, checking)]
+    modules = (calling, sampling, formulas, checking)
+    parts = [_split(inspect.getsource(module)) for module in modules]
+    imports = {line for lines, _ in parts for line in lines if "mutamorph" not in line}
+    laws = {
+        formula: {"tolerance": tolerance, "gaps": gaps} | ({"floor": floor} if floor < 1 else {})
+        for formula, tolerance, gaps, floor in laws_of(found).values()
+    }
     head = _HEAD.format(
-        imports="\n".join(sorted({line for imports, _ in parts for line in imports})),
+        imports="\n".join(sorted(imports)),
         function=function,
-        arguments=found.notes["arguments"],
+        helpers=found.notes["helpers"],
+        shapes=found.notes["shapes"],
         numerics=found.notes["setting"],
-        relations="".join(map(_entry, relations)),
+        relations="".join(f"    {formula!r}: {fields},\n" for formula, fields in laws.items()),
+        values="".join(f"    {tuple(row)},\n" for row in found.notes["pins"]),
+        test_relation=_TEST_RELATION * bool(laws),
     )
     return "\n\n".join([head, *(body for _, body in parts)])
 
@@ -89,45 +111,3 @@ def _split(source: str) -> tuple[list[str], str]:
     ]
     body = "".join(source.splitlines(keepends=True)[imports[-1].end_lineno :])
     return list(map(ast.unparse, imports)), body.lstrip()
-
-
-def _entry(relation: Relation) -> str:
-    inputs = list(map(str, symbols(relation.size)))[: relation.size * relation.sources]
-    outputs = [
-        f"{'abcd'[run]}{index if relation.outputs > 1 else ''}"
-        for run in range(len(relation.runs))
-        for index in range(relation.outputs)
-    ]
-    runs = [_listed(_sum(element, inputs) for element in run) for run in relation.runs]
-    fields = {
-        "sources": relation.sources,
-        "runs": _function(inputs, runs),
-        "terms": _function(outputs, _terms(relation.claim, outputs)),
-        "sense": repr(relation.sense),
-        "premises": _function(inputs, [_sum(item, inputs) for item in relation.premises]),
-        "tolerance": relation.tolerance,
-        "gaps": relation.gaps,
-    }
-    lines = "".join(f"        {name}={value},\n" for name, value in fields.items())
-    return f"    {relation.formula()!r}: dict(\n{lines}    ),\n"
-
-
-def _terms(polynomial: Polynomial, names: Sequence[str]) -> list[str]:
-    products = [
-        " * ".join([repr(float(weight)), *(names[index] for index in term)])
-        for term, weight in polynomial.items()
-    ]
-    return [item.removeprefix("1.0 * ").replace("-1.0 * ", "-") for item in products]
-
-
-def _sum(polynomial: Polynomial, names: Sequence[str]) -> str:
-    """In the order in which the search adds, so that the two round alike."""
-    return " + ".join(reversed(_terms(polynomial, names))).replace("+ -", "- ") or "0.0"
-
-
-def _listed(items: Iterable[Any]) -> str:
-    return f"[{', '.join(items)}]"
-
-
-def _function(names: list[str], results: list[str]) -> str:
-    return f"lambda {', '.join(names)}: {_listed(results)}"

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Self
@@ -13,7 +13,6 @@ import sympy as sp
 
 from mutamorph.stages.discover.checking import Law
 from mutamorph.stages.discover.constants import UNNAMED, exact, recognise
-from mutamorph.stages.discover.settings import TWO_SOURCES
 
 Monomial = tuple[int, ...]
 """The variables multiplied: `()` is 1, and `(0, 0, 1)` is the first squared times the second."""
@@ -83,6 +82,19 @@ def degree_of(polynomials: Iterable[Polynomial]) -> int:
     return max((len(monomial) for item in polynomials for monomial in item), default=0)
 
 
+def output_names(outputs: int) -> list[str]:
+    return ["f"] if outputs == 1 else [f"f{index}" for index in range(outputs)]
+
+
+def written(polynomial: Polynomial, names: Sequence[str]) -> str:
+    terms = [
+        "*".join([repr(float(weight))] * (weight != 1 or not term) + [names[i] for i in term])
+        for term, weight in reversed(polynomial.items())
+    ]
+    return " + ".join(terms) or "0"
+
+
+@cache
 def symbols(size: int) -> list[sp.Symbol]:
     return [sp.Symbol(f"{letter}{index}") for letter in "xy" for index in range(size)]
 
@@ -90,6 +102,24 @@ def symbols(size: int) -> list[sp.Symbol]:
 def expression(polynomial: Polynomial, values: Sequence[Any]) -> sp.Expr:
     exactly = {monomial: exact(weight) for monomial, weight in polynomial.items()}
     return sp.Add(*terms_at(exactly, values))
+
+
+def weights_by_term(claim: Polynomial, values: Sequence[Any]) -> str:
+    names = list(map(str, values))
+    return json.dumps({"*".join(names[i] for i in term) or "1": claim[term] for term in claim})
+
+
+class Statement(NamedTuple):
+    """A relation as it is printed, and from then on tested."""
+
+    relation: str
+    type: str
+    tolerance: float
+    family: str = ""
+    general: str = ""
+    coefficients: str = ""
+    points: int = 0
+    gaps: int = 0
 
 
 @dataclass
@@ -110,9 +140,6 @@ class Relation:
     general: str = ""
     """The whole family as a formula in `c`, if one is known."""
     tolerance: float = 0.0
-    points: int = 0
-    gaps: int = 0
-    """On how many of the generated test's points some run gives no finite number."""
 
     @property
     def size(self) -> int:
@@ -133,8 +160,6 @@ class Relation:
 
     @property
     def type(self) -> str:
-        if self.sources == 2 and self.input_mode == 1:
-            return TWO_SOURCES
         parts = len(self.runs), self.input_mode, MODES[self.sense], self.input_degree, self.degree
         return "_".join(map(str, parts))
 
@@ -157,32 +182,34 @@ class Relation:
         """Any algebraic function obeys long polynomials, which tell a reader nothing."""
         if self.degree == 1:
             return True
-        if len(self.runs) == 3 and self.sources == 1:
+        if len(self.runs) == 3:
             named = all(recognise(weight).cost < UNNAMED for weight in self.claim.values())
             return named and len(self.claim) <= 5
-        if len(self.runs) == 4 and sum(3 * self.outputs in term for term in self.claim) > 2:
-            return False
         return len(self.claim) <= (8 if self.is_explicit() else 6)
 
     def law(self) -> Law:
-        return Law(
-            self.sources,
-            lambda *point: [[value_at(element, point) for element in run] for run in self.runs],
-            lambda *outputs: terms_at(self.claim, outputs),
-            self.sense,
-            lambda *point: [value_at(premise, point) for premise in self.premises],
-            self.tolerance,
+        """In decimals, which is far quicker to write than `formula`."""
+        names = list(map(str, symbols(self.size)))
+        runs = [", ".join(written(element, names) for element in run) for run in self.runs]
+        calls = [f"{name}({run})" for run in runs for name in output_names(self.outputs)]
+        claim = f"{written(self.claim, calls)} {self.sense} 0"
+        conditions = " and ".join(f"{written(item, names)} >= 0" for item in self.premises)
+        return Law(f"if {conditions} then {claim}" if conditions else claim, self.tolerance)
+
+    def statement(self) -> "Statement":
+        coefficients = weights_by_term(self.claim, self.calls())
+        return Statement(
+            self.formula(), self.type, self.tolerance, self.family, self.general, coefficients
         )
 
     def calls(self) -> list[sp.Expr]:
-        names = ["f"] if self.outputs == 1 else [f"f{index}" for index in range(self.outputs)]
         inputs = [[expression(item, symbols(self.size)) for item in run] for run in self.runs]
-        return [sp.Function(name)(*run) for run in inputs for name in names]
+        return [sp.Function(name)(*run) for run in inputs for name in output_names(self.outputs)]
 
     def formula(self) -> str:
         """As SymPy reads it. Terms with the last run stand on the left."""
         last = self.outputs * (len(self.runs) - 1)
-        text = _comparison(self.claim, last, self.sense, self.calls())
+        text = comparison(self.claim, last, self.sense, self.calls())
         if not self.premises:
             return text
         first = self.size if self.input_mode > 1 else 0
@@ -191,49 +218,22 @@ class Relation:
             return f"Implies({' & '.join(f'({item})' for item in conditions)}, {text})"
         return f"Implies({conditions[0]}, {text})"
 
-    def to_json(self) -> str:
-        def pairs(polynomial: Polynomial) -> list[Any]:
-            return list(polynomial.items())
 
-        runs = [list(map(pairs, run)) for run in self.runs]
-        premises = list(map(pairs, self.premises))
-        lists = {"runs": runs, "claim": pairs(self.claim), "premises": premises}
-        return json.dumps(asdict(self) | lists)
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        def polynomial(pairs: list[Any]) -> Polynomial:
-            return {tuple(monomial): weight for monomial, weight in pairs}
-
-        fields = json.loads(text)
-        fields["runs"] = [list(map(polynomial, run)) for run in fields["runs"]]
-        fields["premises"] = list(map(polynomial, fields["premises"]))
-        return cls(**fields | {"claim": polynomial(fields["claim"])})
-
-
-def _comparison(polynomial: Polynomial, first: int, sense: str, values: Sequence[Any]) -> str:
+def comparison(polynomial: Polynomial, first: int, sense: str, values: Sequence[Any]) -> str:
     """Terms with a variable from `first` on go to the left, and the others to the right."""
     left = {term: weight for term, weight in polynomial.items() if term and term[-1] >= first}
     right = {term: -weight for term, weight in polynomial.items() if term not in left}
-    sides = [sp.sstr(expression(side, values), full_prec=False) for side in (left, right)]
+    parts = [expression(side, values) for side in (left, right)]
+    if len(left) > 1 and sense == "=":
+        # `(2 - a**2)*b = a**2` reads better than the same with halves.
+        content, rest = parts[0].primitive()
+        is_explicit = all(sum(index >= first for index in term) == 1 for term in left)
+        parts = [sp.factor_terms(rest) if is_explicit else rest, parts[1] / content]
+    sides = [sp.sstr(part, full_prec=False) for part in parts]
     return f"Eq({sides[0]}, {sides[1]})" if sense == "=" else f" {sense} ".join(sides)
 
 
 def _condition(premise: Polynomial, first: int, values: Sequence[Any]) -> str:
     if premise[max(premise)] > 0:
-        return _comparison(premise, first, ">=", values)
-    return _comparison({term: -weight for term, weight in premise.items()}, first, "<=", values)
-
-
-def readable(formula: str) -> str:
-    """SymPy's notation as people write it: `if y0 >= x0 then f(y0) = f(x0)`."""
-    for name, template in {"Implies(": "if {} then {}", "Eq(": "{} = {}"}.items():
-        if formula.startswith(name):
-            inner = formula[len(name) : -1]
-            comma = next(
-                index
-                for index, letter in enumerate(inner)
-                if letter == "," and inner.count("(", 0, index) == inner.count(")", 0, index)
-            )
-            return template.format(readable(inner[:comma]), readable(inner[comma + 2 :]))
-    return formula.replace("**", "^").replace(" & ", " and ")
+        return comparison(premise, first, ">=", values)
+    return comparison({term: -weight for term, weight in premise.items()}, first, "<=", values)

@@ -5,42 +5,45 @@ from itertools import product
 
 import numpy as np
 
-from mutamorph.stages.discover import inequalities, run_sets
+from mutamorph.stages.discover import inequalities
+from mutamorph.stages.discover.arrays import search_arrays
+from mutamorph.stages.discover.catalogue import search_forms
 from mutamorph.stages.discover.findings import Findings
 from mutamorph.stages.discover.mixing import search_mixing
 from mutamorph.stages.discover.polish import Probe
 from mutamorph.stages.discover.program import Program
-from mutamorph.stages.discover.relation import OPPOSITE, Kind, Relation
+from mutamorph.stages.discover.relation import OPPOSITE, Kind, Relation, Statement
 from mutamorph.stages.discover.scan import SLOPES, Scan
-from mutamorph.stages.discover.settings import TWO_SOURCES
+from mutamorph.stages.discover.settings import ARRAYS, NAMED_TYPES
 from mutamorph.stages.discover.solver import Solver
 from mutamorph.stages.discover.survey import Survey, survey
 from mutamorph.stages.discover.swarm_search import search_by_swarm
 
 
-def search(program: Program, seed: int) -> tuple[list[Relation], Survey]:
-    """Only the swarm draws from `seed`."""
-    types = program.config.types
-    kinds = [Kind.parse(name) for name in types if name != TWO_SOURCES]
+def search(program: Program, seed: int) -> tuple[list[Relation], list[Statement], Survey]:
+    """Relations that may follow from each other, and the rest. Only the swarm draws from `seed`."""
+    types, by_swarm = program.config.types, program.config.search == "swarm"
+    kinds = [Kind.parse(name) for name in types if name not in NAMED_TYPES]
     with np.errstate(all="ignore"):
-        findings = Findings(Solver(program, survey(program)))
-        if program.config.search == "swarm":
+        findings = Findings(solver := Solver(program, survey(program)))
+        if program.is_large:
+            return [], search_arrays(solver) if ARRAYS in types else [], solver.survey
+        if by_swarm:
             for kind in kinds:
                 search_by_swarm(findings, kind, seed)
         else:
-            _search_equalities(findings, kinds)
+            _search_pairs(findings, kinds)
             _search_inequalities(findings, kinds)
-        if TWO_SOURCES in types:
-            run_sets.search_two_sources(findings)
-        if program.config.search == "solve" and _may_be_a_series(findings):
-            findings.relations += _search_inside(findings.solver, kinds)
+        statements = search_forms(findings, [] if by_swarm else kinds)
+        if not by_swarm and _may_be_a_series(findings):
+            findings.relations += _search_inside(solver, kinds)
     # A swarm's inequality changes sides when it is divided by a negative weight.
     wanted = [
-        relation
-        for relation in findings.relations
-        if relation.type in types or (program.config.search == "swarm" and relation.sense != "=")
+        item
+        for item in findings.relations
+        if item.type in types or (by_swarm and item.sense != "=")
     ]
-    return wanted, findings.solver.survey
+    return wanted, [item for item in statements if item.type in types], solver.survey
 
 
 def _may_be_a_series(findings: Findings) -> bool:
@@ -55,28 +58,16 @@ def _search_inside(solver: Solver, kinds: list[Kind]) -> list[Relation]:
     """Exact relations found this way are left out: they only describe one piece of a function."""
     inside = replace(solver.survey, windows=[solver.program.box])
     findings = Findings(Solver(solver.program.inside_only(), inside))
-    _search_equalities(findings, kinds)
+    _search_pairs(findings, kinds)
     restricted = [item for item in findings.relations if item.premises]
     found = [item for item in restricted if solver.screen(item, item.tolerance)]
     rough = [item for item in found if item.tolerance > 10 * solver.rounding]
     return found if any(item.runs[1][0].get((0,), 0) > 0 for item in rough) else []
 
 
-def _search_equalities(findings: Findings, kinds: list[Kind]) -> None:
-    def top_degree(runs: int, input_degree: int) -> int:
-        form = (runs, 1, "=", input_degree)
-        return max((kind.degree for kind in kinds if kind[:4] == form), default=0)
-
+def _search_pairs(findings: Findings, kinds: list[Kind]) -> None:
     # Linear pairs are found whatever is asked for: their periods and centres guide the rest.
-    _search_pairs(findings, max(1, top_degree(2, 1)))
-    for input_degree in (2, 3):
-        if degree := top_degree(2, input_degree):
-            run_sets.search_curved(findings, input_degree, degree)
-    if degree := top_degree(3, 1):
-        run_sets.search_triples(findings, degree)
-
-
-def _search_pairs(findings: Findings, top_degree: int) -> None:
+    top_degree = max((kind.degree for kind in kinds if kind[:4] == (2, 1, "=", 1)), default=1)
     solver = findings.solver
     size = solver.program.size
     probes = [Probe(solver, window) for window in solver.survey.windows]

@@ -1,5 +1,6 @@
 """Settings of relation discovery."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -7,24 +8,28 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from mutamorph.core.settings import CodeRef, Settings
 
-MOST_ELEMENTS = 8
-TWO_SOURCES = "two_sources"
+MOST_ELEMENTS = 256
+NAMED_TYPES = TWO_SOURCES, WITH_INPUTS, ALGEBRAIC, ARRAYS = (
+    *("two_sources", "with_inputs", "algebraic", "arrays"),
+)
 AUTOMR_TYPES = (
     *("2_1_1_1_1", "2_1_1_1_2", "2_1_1_1_3", "3_1_1_1_1", "3_1_1_1_2", "2_2_1_1_1", "2_3_1_1_1"),
     *("2_1_2_1_1", "2_1_3_1_1", "2_2_2_1_1", "2_2_3_1_1", "2_3_2_1_1", "2_3_3_1_1"),
 )
-DEFAULT_TYPES = (*AUTOMR_TYPES, "2_1_1_2_1", "2_1_1_2_2", "2_1_1_3_1", TWO_SOURCES)
+DEFAULT_TYPES = (*AUTOMR_TYPES, "2_1_1_2_1", "2_1_1_2_2", "2_1_1_3_1", *NAMED_TYPES)
 _SEARCHABLE = re.compile(r"2_1_[123]_[123]_[123]|2_[23]_[123]_1_[123]|3_1_[123]_1_[123]")
+Length = Annotated[int, Field(ge=1)]
 
 
 def _relation_type(written: Any) -> str:
     # YAML reads an unquoted 2_1_1_1_1 as the integer 21111.
     name = "_".join(str(written)) if isinstance(written, int) else str(written)
-    if name != TWO_SOURCES and not _SEARCHABLE.fullmatch(name):
+    if name not in NAMED_TYPES and not _SEARCHABLE.fullmatch(name):
         raise ValueError(
-            f"'{name}' is not a relation type. Write {TWO_SOURCES}, or runs (2 or 3), input mode, "
-            "output mode, input degree and output degree (each 1 to 3), as in 2_1_1_1_1. Three "
-            "runs need input mode 1, and an input degree above 1 needs two runs and input mode 1"
+            f"'{name}' is not a relation type. Write {', '.join(NAMED_TYPES)}, or runs (2 or 3), "
+            "input mode, output mode, input degree and output degree (each 1 to 3), as in "
+            "2_1_1_1_1. Three runs need input mode 1, and an input degree above 1 needs two runs "
+            "and input mode 1"
         )
     return name
 
@@ -45,12 +50,14 @@ class ProgramConfig(Settings):
     """The lowest and highest value of each input element, such as `[[-10, 10], [0, 1]]`."""
     integers: list[int] = Field(default_factory=list)
     """The positions in `domain`, from 0, of the elements that are integers."""
-    arguments: list[Annotated[int, Field(ge=1)]] | None = None
-    """Elements in each argument: `[2, 2]` for two vectors. By default, one each or all in one."""
+    arguments: list[Length | tuple[Length, Length]] | None = None
+    """Elements in each argument: `[2, 2]` for two vectors, `[[3, 3]]` for a matrix. A single range
+    in `domain` then holds for them all. By default, one each or all in one."""
     types: list[Annotated[str, BeforeValidator(_relation_type)]] = Field(
         default=list(DEFAULT_TYPES), min_length=1
     )
-    """The kinds of relation to look for: `NOI_MIR_MOR_DIR_DOR` codes, and `two_sources`."""
+    """The kinds of relation to look for: `NOI_MIR_MOR_DIR_DOR` codes, `two_sources`,
+    `with_inputs`, `algebraic` and `arrays`."""
     search: Literal["solve", "swarm"] = "solve"
     """`solve` scans follow-ups and solves for the output relation; `swarm` is AutoMR's search."""
     swarm: SwarmConfig = Field(default_factory=SwarmConfig)
@@ -63,7 +70,27 @@ class ProgramConfig(Settings):
     timeout: float = Field(default=10, gt=0)
     """Seconds after which one call of the function is stopped."""
     compare: list[CodeRef] = Field(default_factory=list)
-    """Other implementations to check against the relations found."""
+    """Other implementations to check against the outputs and the relations."""
+    laws: list[Annotated[str, Field(min_length=1, max_length=1000)]] = Field(default_factory=list)
+    """Your own laws, such as `f(-x) = -f(x)`. The gate fails if one is broken."""
+
+    @property
+    def shapes(self) -> list[list[int]]:
+        """Of the arguments, if they are given. That of a single number is empty."""
+        return [
+            list(item) if isinstance(item, tuple) else [item] * (item > 1)
+            for item in self.arguments or []
+        ]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_range_serves_every_element(cls, written: Any) -> Any:
+        try:
+            (only,), arguments = written["domain"], written["arguments"]
+            count = sum(item if isinstance(item, int) else math.prod(item) for item in arguments)
+            return written | {"domain": [only] * min(max(count, 1), MOST_ELEMENTS + 1)}
+        except (KeyError, TypeError, ValueError):
+            return written
 
     @field_validator("domain", mode="before")
     @classmethod
@@ -84,7 +111,7 @@ class ProgramConfig(Settings):
                 raise ValueError(f"[{low:g}, {high:g}] is outside sizes 1e-30 to 1e30. Rescale it")
         return domain
 
-    @field_validator("compare", "types", mode="before")
+    @field_validator("compare", "types", "laws", mode="before")
     @classmethod
     def _one_is_a_list(cls, written: Any) -> Any:
         return [written] if isinstance(written, str | int) else written
@@ -97,6 +124,6 @@ class ProgramConfig(Settings):
                 raise ValueError(f"`integers` names {position}. Use positions 0 to {count - 1}")
             if any(bound != round(bound) for bound in self.domain[position]):
                 raise ValueError(f"element {position} is an integer. Give it whole bounds")
-        if self.arguments and sum(self.arguments) != count:
+        if self.arguments and sum(map(math.prod, self.shapes)) != count:
             raise ValueError(f"`arguments` must add up to {count}, the length of `domain`")
         return self

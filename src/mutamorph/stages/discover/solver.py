@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from mutamorph.stages.discover import algebra
-from mutamorph.stages.discover.checking import errors, meet_premises, points_for, spread_points
+from mutamorph.stages.discover.checking import UNDEFINED_OUTSIDE, Law, errors, meeting
 from mutamorph.stages.discover.constants import recognise
 from mutamorph.stages.discover.program import Program
 from mutamorph.stages.discover.relation import (
@@ -20,6 +20,7 @@ from mutamorph.stages.discover.relation import (
     monomials,
     value_at,
 )
+from mutamorph.stages.discover.sampling import points_for, spread_points
 from mutamorph.stages.discover.survey import Survey
 
 MOST_MONOMIALS = 45
@@ -35,7 +36,10 @@ class Solver:
         """The residual, as a share of the outputs' spread, below which a relation may hold."""
         self.rounding = max(1e-12, 10 * survey.noise)
         """The error of a relation that holds exactly."""
-        self.screen_points = cache(lambda sources: points_for(survey.numerics, sources, 1000))
+        self.screen_points = cache(
+            lambda sources, factor=False: points_for(survey.numerics, sources, 1000, factor=factor)
+        )
+        self._defined = np.isfinite(program.at(self.screen_points(1))).all(axis=1).mean()
         self._source_outputs: dict[bytes, np.ndarray] = {}
         self._own_leads = self._leads_within_a_run()
         self._rank = len(self.basis(1, 1)) - 1
@@ -72,10 +76,10 @@ class Solver:
 
     def outputs(self, runs: list[Run], window: np.ndarray) -> np.ndarray:
         """A row for each distinct point of the window at which every run is defined."""
-        sources = Relation(runs, 1, {}).sources
+        sources = (relation := Relation(runs, 1, {})).sources
         # A loop may take as long as its input is large, so x**3 is tried nearer to 0.
         reach = 10 * (abs(window).max(axis=1) + 10 * self.survey.lengths)
-        for _ in range(60):
+        for _ in range(60 if relation.input_degree > 1 else 1):
             points = self.sample(window, _ROWS, sources)
             points = np.unique(points, axis=0) if self.program.integers else points
             inputs = inputs_at(runs, points)
@@ -127,66 +131,88 @@ class Solver:
         survey, width = self.survey, self.program.outputs
         values = self.outputs(runs, window)
         floor = np.tile(survey.numerics.floor, len(runs))
+        offsets = [recognise(item.get((), 0.0)).cost for run in runs for item in run]
+        for dependence in self.dependences(values, degree):
+            first, may_be_rough = width * (len(runs) - 1), max(offsets) <= 10 * _SIMPLE
+            claim, allowed = self.fit(values, dependence, floor, window, first, may_be_rough)
+            if len({index // width for term in claim for index in term}) == len(runs):
+                yield Relation(runs, width, claim, tolerance=allowed)
+
+    def fit(
+        self,
+        values: np.ndarray,
+        dependence: algebra.Dependence,
+        floor: np.ndarray,
+        window: np.ndarray,
+        first: int,
+        may_be_rough: bool,
+    ) -> tuple[Polynomial, float]:
+        """A claim with exact constants, or an empty one, and the largest error that it may have."""
+        survey, (support, residual, gap) = self.survey, dependence
         distance = (abs(window).max(axis=1) / survey.lengths).max()
         noise = max(survey.noise, survey.numerics.precision * min(distance, 1e4) / 2)
-        for support, residual, gap in self.dependences(values, degree):
-            try:
-                claim, cost = algebra.fit(values, support, floor, noise, width * (len(runs) - 1))
-            except np.linalg.LinAlgError:
-                continue  # Products of the outputs left the range of floats.
-            if not algebra.distance(claim, values) < max(300 * residual, 1e-7):
-                continue
-            offsets = [recognise(item.get((), 0.0)).cost for run in runs for item in run]
-            simple = cost <= _SIMPLE and max(offsets) <= 10 * _SIMPLE
-            sharp = gap < max(1e-6, 1e3 * survey.noise) and residual < 100 * self.rounding
-            allowed = max(self.rounding, survey.max_error if simple else 0)
-            relation = Relation(runs, width, claim, tolerance=allowed)
-            if (simple or sharp) and len({i // width for i in _variables(relation)}) == len(runs):
-                yield relation
+        sharp = gap < max(1e-6, 1e3 * survey.noise) and residual < 100 * self.rounding
+        try:
+            claim, cost = algebra.fit(values, support, floor, noise, first)
+        except np.linalg.LinAlgError:
+            return {}, 0  # Products of the outputs left the range of floats.
+        simple = cost <= _SIMPLE and may_be_rough
+        if (simple or sharp) and algebra.distance(claim, values) < max(300 * residual, 1e-7):
+            return claim, max(self.rounding, survey.max_error if simple else 0)
+        return {}, 0
 
     def screen(self, relation: Relation, allowed: float) -> Relation | None:
         """The relation with its tolerance, if its error stays within `allowed` on the domain."""
-        everywhere = self.screen_points(relation.sources)
-        law = relation.law()._replace(tolerance=self.rounding / 10)
-        numerics, program = self.survey.numerics, self.program
-        points = meet_premises(law, everywhere)
+        share = 0.15 if relation.input_mode == 1 else 0
+        tolerance, leaves = self.tolerance_of(relation.law().formula, allowed, share)
+        if leaves and relation.input_mode == 1 and not relation.premises:
+            premises = self._stay_inside(relation, self.screen_points(relation.sources))
+            return self.screen(replace(relation, premises=premises), allowed) if premises else None
+        return replace(relation, tolerance=tolerance) if tolerance else None
+
+    def tolerance_of(self, formula: str, allowed: float, share: float) -> tuple[float, bool]:
+        """0 unless it holds on that share of the domain; and whether follow-ups lack answers."""
+        law, numerics, program = (
+            Law(formula, self.rounding / 10),
+            self.survey.numerics,
+            self.program,
+        )
+        everywhere = self.screen_points(*law.layout(numerics))
+        points = meeting(law, program, numerics, everywhere)
         if len(points) < 8 or (errors(law, program, numerics, points[-60:]) > allowed).any():
-            return None
+            return 0, False
         found = errors(law, program, numerics, points)
-        if (found > allowed).any() or self._fails_at_jumps(relation, allowed):
-            return None
-        if np.isnan(found).any() and relation.input_mode == 1 and not relation.premises:
-            sources = program(points.reshape(-1, program.size)).reshape(len(points), -1)
-            lost = np.isnan(found) & ~np.isnan(sources).any(axis=1)
-            leaves = ~program.contains(inputs_at(relation.runs, points)).all(axis=1)
-            if (lost & leaves).mean() > 0.01:
-                premises = self._stay_inside(relation, points)
-                return (
-                    self.screen(replace(relation, premises=premises), allowed) if premises else None
-                )
-        if (found >= 0).sum() < (0.15 * len(everywhere) if relation.input_mode == 1 else 8):
-            return None
+        if (found > allowed).any() or self._fails_at_jumps(law, allowed):
+            return 0, False
+        # Ties between two sources put a follow-up such as x - y on a lone undefined point.
+        few = 0.1 if points.shape[1] > program.size and not program.confined else 0.01
+        leaves = bool((found == UNDEFINED_OUTSIDE).mean() > few)
+        defined = self._defined ** law.layout(numerics)[0]
+        if (found >= 0).sum() < max(8, share * defined * len(everywhere)):
+            return 0, leaves
+        if share and np.isnan(found).mean() > 1 - 0.4 * defined:
+            return 0, leaves
         if (worst := np.nanmax(found)) > self.rounding:
             # A series is no better far from 0. A law that is belongs to the function's asymptote.
             further = errors(law, program, numerics, 8 * points[-200:])
             if 0 <= 20 * np.nan_to_num(further, nan=-1).max() < worst:
-                return None
+                return 0, leaves
         tolerance = max(self.rounding, 4 * worst)
-        return replace(relation, tolerance=float(f"1e{math.ceil(math.log10(tolerance) - 1e-9)}"))
+        return float(f"1e{math.ceil(math.log10(tolerance) - 1e-9)}"), leaves
 
-    def _fails_at_jumps(self, relation: Relation, allowed: float) -> bool:
+    def _fails_at_jumps(self, law: Law, allowed: float) -> bool:
         """Rounding can put a few follow-ups on the wrong side of a jump, but not most."""
-        jumps = self.survey.jumps[:, None]
-        jumps = jumps[self.program.contains(jumps)]
-        if not len(jumps) or relation.sources > 1:
+        jumps, numerics = self.survey.jumps[:, None], self.survey.numerics
+        if not len(jumps) or law.layout(numerics) != (1, False):
             return False
-
-        def without_rounding(inputs: np.ndarray) -> np.ndarray:
-            error = 1e-14 * abs(jumps).max()
-            return self.program(np.array([[recognise(item, error).value] for item in inputs.flat]))
-
-        law = relation.law()._replace(tolerance=np.inf)
-        return (errors(law, without_rounding, self.survey.numerics, jumps) > allowed).mean() > 0.5
+        jumps = meeting(law, self.program, numerics, jumps[self.program.contains(jumps)])
+        error = 1e-14 * abs(jumps).max(initial=0)
+        without_rounding = np.vectorize(
+            lambda value: recognise(value, error).value if np.isfinite(value) else value, [float]
+        )
+        program = self.program.through(lambda f, rows: f(without_rounding(rows)))
+        found = errors(law._replace(tolerance=np.inf), program, numerics, jumps)
+        return 2 * (found > allowed).sum() > len(jumps)
 
     def _stay_inside(self, relation: Relation, points: np.ndarray) -> list[Polynomial]:
         """The premises that keep every follow-up in the domain."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mutamorph.stages.discover.checking import Numerics, spread_points
 from mutamorph.stages.discover.constants import recognise
+from mutamorph.stages.discover.naming import plain_names
 from mutamorph.stages.discover.program import Program
+from mutamorph.stages.discover.sampling import Numerics, spread_points
 
 _STENCIL = np.cos(np.pi * (np.arange(21) + 0.5) / 21)
 _GRID = 4096
@@ -42,9 +43,9 @@ def survey(program: Program) -> Survey:
     typical = _typical_size(values)
     spread = np.subtract(*np.quantile(values, [0.9, 0.1], axis=0))
     ignored = np.minimum(typical, spread) * 3 * max_error
-    lengths = np.array(
-        [_length(program, anchors, index, precision, ignored) for index in range(program.size)]
-    )
+    lengths = np.ptp(program.box, axis=1) / 6
+    for index in range(0 if program.is_large else program.size):
+        lengths[index] = _length(program, anchors, index, precision, ignored)
     busy = _busy_stretch(program)
     if busy and lengths[0] > np.ptp(busy[0]):
         anchors = spread_points(busy[0], [], 15)
@@ -56,7 +57,14 @@ def survey(program: Program) -> Survey:
     units = np.where((lengths > 0.15) & (lengths < 30), 1, 10 ** np.round(np.log10(lengths / 2)))
     units[program.integers] = 1
     blur = (noise * lengths).tolist()
-    numerics = Numerics(program.config.domain, program.integers, floor.tolist(), precision, blur)
+    numerics = Numerics(
+        program.config.domain,
+        program.integers,
+        floor.tolist(),
+        precision,
+        blur,
+        plain_names(program),
+    )
     windows = _windows(program, home, lengths) + busy
     return Survey(numerics, lengths, units, noise, max_error, windows, _jumps(program, windows[0]))
 

@@ -24,7 +24,7 @@ class CallMonitor:
     def __init__(self) -> None:
         self.position = memoryview(mmap.mmap(-1, 32)).cast("q")
         """The row being called (-1: all at once), the batch's number, its rows and columns."""
-        self._points = np.frombuffer(mmap.mmap(-1, 8 * BATCH * MOST_ELEMENTS))
+        self._points = np.frombuffer(mmap.mmap(-1, 32 * BATCH * MOST_ELEMENTS))
 
     @contextmanager
     def calling(self, points: np.ndarray) -> Iterator[None]:
