@@ -118,7 +118,7 @@ def verdict(found: Mapping[str, list[Checks]]) -> tuple[bool, str]:
         lines += [printable(clip(f"{name}: " * bool(name) + str(x), _MOST_LETTERS)) for x in own]
         results += [check.passed for check in checks]
     if not results:
-        return False, "The check failed: nothing was checked. Give a program `compare`."
+        return False, "The check failed: nothing was checked. Give a program `laws` or `compare`."
     if failed := results.count(False):
         heading = f"The check failed: {failed} of {count(len(results), 'condition')} not met."
         return False, "\n".join([heading, *lines])
