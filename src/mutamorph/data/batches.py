@@ -44,7 +44,8 @@ def rows_per_batch(batch: Batch, weight: int = 1) -> int:
     if device().type == "cuda":
         # Some kernels give each row, or each of its channels, one of a grid's 65,535 blocks.
         return max(1, min(2**14, 2**26 // max(1, values)))
-    return max(1, min(2048, 2**18 // max(1, values)))
+    is_table = batch.ndim == 2 and batch.dtype == torch.float64
+    return max(1, min(2**15 if is_table else 2048, 2**18 // max(1, values)))
 
 
 def read_batches(dataset: Dataset, rows: np.ndarray | None = None) -> Stream:
