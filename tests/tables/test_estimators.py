@@ -110,6 +110,7 @@ def test_a_regressor_says_what_it_is_and_an_array_stays_one():
     model = LinearRegression().fit(values, np.log(ROWS["income"]))
     found = mutamorph.scan(model, rows=values, labels=np.log(ROWS["income"]), relations=[same])
     np.testing.assert_allclose(found.sources["prediction"], model.predict(values), 1e-12)
+    assert answers(lambda rows: rows[:, 2] > 1, rows=values)[0] == list(map(str, values[:, 2] > 1))
 
 
 def test_several_labels():

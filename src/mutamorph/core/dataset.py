@@ -45,6 +45,8 @@ class Column:
     profile: Annotated[Profile, Field(exclude=True)] = field(default=Profile(), compare=False)
     key: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False)
     """Its label in the user's DataFrame, if that is not `name`."""
+    in_array: Annotated[bool, Field(exclude=True)] = field(default=False, compare=False)
+    """Whether the user gave an array, and no DataFrame."""
 
 
 class ImageFile(Protocol):

@@ -29,7 +29,7 @@ def from_frames(given: Sequence[Any]) -> list[Dataset]:
     for index, key in enumerate(keys):
         cells = pd.concat([frame[key] for frame in frames])
         column, items[:, index] = _numbers(cells) or _categories(cells)
-        columns.append(replace(column, key=key))
+        columns.append(replace(column, key=key, in_array=isinstance(given[0], np.ndarray)))
     return [
         Dataset(positions(len(part)), part, modality="table", columns=tuple(columns))
         for part in np.split(items, ends[:-1])
@@ -53,7 +53,7 @@ class Frames:
             if profile.typed and (len(unseen) > known or index not in self._values):
                 self._values[index] = profile.typed([*(column.categories or ()), *unseen.values()])
 
-    def __call__(self, rows: np.ndarray) -> pd.DataFrame:
+    def __call__(self, rows: np.ndarray) -> pd.DataFrame | np.ndarray:
         cells = {}
         for index, column in enumerate(self.columns):
             if column.categories is None:
@@ -66,7 +66,8 @@ class Frames:
                 values = self._values[index].take(codes)
             key = column.name if column.key is None else column.key
             cells[key] = pd.Series(values, dtype=values.dtype, copy=False)
-        return pd.DataFrame(cells, copy=False)
+        frame = pd.DataFrame(cells, copy=False)
+        return frame.to_numpy(copy=True) if self.columns[0].in_array else frame
 
 
 def shown_cells(data: Dataset, rows: np.ndarray) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mutamorph.core.class_names import class_name, may_mean_no_label
 from mutamorph.core.dataset import Dataset
-from mutamorph.core.errors import MutamorphError
+from mutamorph.core.errors import MutamorphError, some
 from mutamorph.core.tasks.base import Task
 from mutamorph.models.estimators import Estimator, EstimatorModel
 
@@ -30,6 +30,8 @@ def estimator_model(
     proba = getattr(target, "predict_proba", None) if task.has_classes or not predict else None
     own = getattr(estimator.owner, "classes_", None) if task.is_exclusive else None
     classes = None if own is None else list(map(class_name, own))
+    if classes and listed and listed != classes and set(listed) == set(classes):
+        raise MutamorphError(f"The model's classes are in the order {some(classes)}. List none.")
     estimator.method, estimator.decisions = proba or predict or target, None
     first = estimator.ask(estimator.method, sample)
     if isinstance(first, pd.DataFrame) and task.has_classes and first.shape[1] > 1:
@@ -49,7 +51,7 @@ def estimator_model(
                 estimator.method, decides = predict, True
     if decides:
         classes = estimator.decisions = classes or _answered(estimator, data, listed)
-    answers = estimator(sample)
+    answers = estimator(sample) if decides and proba else estimator.as_outputs(found)
     _check_repeatable(estimator, sample, answers.numpy())
     is_bounded = bool(((answers >= 0) & (answers <= 1)).all())
     if task.is_exclusive and answers.shape[1] > 1:

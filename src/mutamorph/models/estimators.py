@@ -44,9 +44,11 @@ class Estimator(nn.Module):
     @property
     def task(self) -> str | None:
         """What it says that it was fitted for."""
-        if not hasattr(self.owner, "__sklearn_tags__"):
-            return None
-        is_regressor = self.owner.__sklearn_tags__().estimator_type == "regressor"
+        base = sys.modules.get("sklearn.base")
+        if base and isinstance(self.owner, base.BaseEstimator):
+            is_regressor = base.is_regressor(self.owner)
+        else:
+            is_regressor = getattr(self.owner, "_estimator_type", None) == "regressor"
         return "regression" if is_regressor else None
 
     def meet(self, columns: Sequence[Column]) -> None:
@@ -73,12 +75,14 @@ class Estimator(nn.Module):
         return found
 
     def forward(self, batch: Batch) -> Tensor:
-        found = np.asarray(self.ask(self.method, batch)).reshape(len(batch), -1)
+        return self.as_outputs(np.asarray(self.ask(self.method, batch)).reshape(len(batch), -1))
+
+    def as_outputs(self, found: np.ndarray) -> Tensor:
         if self.decisions is not None:
             return torch.from_numpy(self._one_hot(found[:, 0]))
         if found.dtype.kind not in "biuf":
             raise MutamorphError(f"The model returned {found[0, 0]!r:.40}. Check `task`.")
-        return torch.from_numpy(found.astype(np.float64))
+        return torch.from_numpy(found.astype(np.float64, order="C"))
 
     def _one_hot(self, found: np.ndarray) -> np.ndarray:
         assert self.decisions is not None
@@ -145,8 +149,10 @@ def _with_estimator_methods(target: Any) -> Any:
     return model
 
 
-def _as_fitted(frame: pd.DataFrame, owner: Any) -> Any:
+def _as_fitted(frame: pd.DataFrame | np.ndarray, owner: Any) -> Any:
     """With the columns that the estimator was fitted on, in their order."""
+    if isinstance(frame, np.ndarray):
+        return frame
     library = type(owner).__module__.partition(".")[0]
     names = getattr(owner, "feature_names_in_", None)
     if names is None and library in ("sklearn", "xgboost") and hasattr(owner, "n_features_in_"):
@@ -159,7 +165,8 @@ def _as_fitted(frame: pd.DataFrame, owner: Any) -> Any:
         keys = {str(key).replace(" ", "_"): key for key in frame} | {str(k): k for k in frame}
         if lacking := [name for name in names if name not in keys]:
             raise MutamorphError(f"The model needs the columns {some(lacking)}. Add them.")
-        frame = frame[[keys[name] for name in names]]
+        fitted = [keys[name] for name in names]
+        frame = frame if fitted == list(frame) else frame[fitted]
     if library in ("xgboost", "lightgbm"):
         words = [key for key in frame if pd.api.types.is_string_dtype(frame[key].dtype)]
         if words and library == "xgboost" and not _knows_categories(owner.get_booster()):

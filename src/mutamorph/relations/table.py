@@ -1,5 +1,6 @@
 """Relations for table rows: of measurement, of one named column, and PRIMA's two rules."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,18 +20,15 @@ Names = Sequence[str] | None
 def measurement_noise(
     rows: Tensor, seeds: np.ndarray, columns: Sequence[Column], *, size: float, only: Names
 ) -> Tensor:
-    def noisy(old: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        return old + (2 * uniform(seeds, 0, len(reach)) - 1) * reach
+    def noisy(old: np.ndarray, reach: float, index: int) -> np.ndarray:
+        return old + (2 * uniform(seeds, index, 1)[:, 0] - 1) * reach
 
     return _measured_again(rows, columns, size, only, noisy)
 
 
 def rounding(rows: Tensor, columns: Sequence[Column], *, size: float, only: Names) -> Tensor:
-    def rounded(old: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        digits = -np.floor(np.log10(reach))
-        # As `np.round` does it, so that a number with fewer digits stays exactly as it is.
-        up, down = 10 ** digits.clip(min=0), 10 ** (-digits).clip(min=0)
-        new = np.rint(old * up / down) * down / up
+    def rounded(old: np.ndarray, reach: float, _index: int) -> np.ndarray:
+        new = old.round(-math.floor(math.log10(reach)))
         # A float32 with few digits has many as a float64.
         return np.where(new.astype(np.float32) == old, old, new)
 
@@ -94,28 +92,25 @@ def _measured_again(
     columns: Sequence[Column],
     size: float,
     only: Names,
-    measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    measure: Callable[[np.ndarray, float, int], np.ndarray],
 ) -> Tensor:
     """Zero, and a value that many rows share, are facts and no measurements, so they stay."""
     values = rows.cpu().numpy().copy()
     chosen = [index for index, column in enumerate(columns) if column.profile.is_measured]
     if only is not None:
         chosen = [column_index(columns, name) for name in only]
-        for index in chosen:
-            _numbers(columns[index], values)
-    chosen = [index for index in chosen if columns[index].profile.spread > 0]
-    own, old = [columns[index] for index in chosen], values[:, chosen]
-    new = measure(old, size * np.array([column.profile.spread for column in own]))
-    low, high = np.array([(column.low, column.high) for column in own]).reshape(-1, 2).T
-    new = new.clip(np.fmin(low, old), np.fmax(high, old))
-    stays = (old == 0) | np.isnan(old)
-    for place, column in enumerate(own):
-        if column.profile.is_integer:
-            new[:, place] = np.rint(new[:, place])
-        if len(common := np.array(column.profile.common)):
-            nearest = np.searchsorted(common, old[:, place]).clip(max=len(common) - 1)
-            stays[:, place] |= common[nearest] == old[:, place]
-    values[:, chosen] = np.where(stays | (new * old <= 0), old, new)
+    for index in chosen:
+        column, profile = columns[index], columns[index].profile
+        old = _numbers(column, values[:, index].copy())
+        if not profile.spread:
+            continue
+        new = measure(old, size * profile.spread, index)
+        new = new.clip(np.fmin(column.low, old), np.fmax(column.high, old))
+        new = np.rint(new) if profile.is_integer else new
+        moves = np.sign(new) * old > 0
+        if len(common := np.array(profile.common)):
+            moves &= common[np.searchsorted(common, old).clip(max=len(common) - 1)] != old
+        values[:, index] = np.where(moves, new, old)
     return torch.from_numpy(values).to(rows.device)
 
 

@@ -31,7 +31,11 @@ def onnx_estimator(session: Any, path: str) -> Any:
 
 def _feed(entry: Any, inputs: pd.DataFrame | list[str], path: str) -> np.ndarray:
     kind = entry.type.removeprefix("tensor(").removesuffix(")")
-    cells = pd.Series(inputs) if isinstance(inputs, list) else _column(entry, inputs, path)
+    cells = (
+        pd.Series(inputs)
+        if isinstance(inputs, list)
+        else _column(entry, pd.DataFrame(inputs), path)
+    )
     if kind == "string":
         cells = cells.astype(object).fillna("").astype(str)
     elif kind not in _TYPES and np.any(cells.isna()):
