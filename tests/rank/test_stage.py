@@ -216,5 +216,5 @@ def test_the_report_counts_the_mistakes_at_the_head_of_the_queue(usual):
     shown = stored_section("rank", usual.folder)
     head = int(shown.findings[0].split()[3])
     found = errors[usual.queue["source"][:head]].sum()
-    assert f"finds {found:.0f} of the model's {errors.sum():.0f} mistakes" in shown.findings[0]
+    assert f"finds {found:.0f} of the {errors.sum():.0f} mistakes among" in shown.findings[0]
     assert sum(isinstance(block, Chart) for block in shown.blocks) == 2

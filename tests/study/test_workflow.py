@@ -41,7 +41,8 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
     assert gate.relations_of("digits").composites == list(
         project.table("digits/study/suite")["relation"]
     )
-    assert "A suite of" in (project.results / "findings.txt").read_text()
+    assert "A suite of" in (project.results / "report.html").read_text()
+    assert "With online training" in printed
 
     # The same model, brought as weights, and back at strength 1.
     (project.results / "digits/model.safetensors").rename(project.folder / "mine.safetensors")

@@ -53,9 +53,9 @@ def section(result: Ranking, home: Home) -> Section:
     if notes["unlearnt"]:
         key = "data.validation" if home.is_stored else "validation"
         advice.append(f"Give labelled inputs as `{key}`, some of which the model gets wrong.")
-    if result.queue.frame.empty:
-        advice = []
     findings = [*result.typed_findings, *_findings(quality, curves, task)]
+    if result.queue.frame.empty:
+        findings, advice = [*result.typed_findings, "No input is left to label."], []
     problems = result.typed.notes["problems"] if result.typed else []
     return Section("What to label first", findings, blocks, advice, problems)
 
@@ -77,9 +77,9 @@ def _findings(quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task) ->
         return [scored]
     curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
     point = curve[curve["labelled"] >= inputs / 10].iloc[0]
-    found = f"{point['found']:,.0f} of the model's {errors:,.0f} mistakes"
+    found = f"{point['found']:,.0f} of the {errors:,.0f} mistakes among them"
     if not task.has_classes:
-        found = f"{point['found'] / errors:.0%} of the model's absolute error"
+        found = f"{point['found'] / errors:.0%} of the absolute error on them"
     head = f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}."
     return [head, scored]
 
