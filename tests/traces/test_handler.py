@@ -118,6 +118,15 @@ def test_an_empty_relation_is_no_pass(folder, caplog):
     assert "it has no assert, so it tested nothing" in caplog.text
 
 
+def test_a_port_that_falls_silent_is_no_pass(tmp_path):
+    write_ports(tmp_path, a="0 1|99 1", b="|".join(f"{time} 1" for time in range(20)))
+    with pytest.raises(AssertionError, match="out:b falls silent at 99 s"):
+        documented(tmp_path, follows=with_ports).run()
+    handler = MetamorphicTestingHandler(INPUTS, OUTPUTS, holds=["b"])
+    handler.run_test_case("case", tmp_path, tmp_path, {"follows": with_ports})
+    assert handler.outcomes[0].verdict == "held"
+
+
 def test_a_crash_is_an_error_with_its_step(folder):
     with pytest.raises(MutamorphError, match=r"'typo' crashed at 1 s .*KeyError"):
         documented(folder, typo=lambda inputs, outputs: inputs["b"]).run()

@@ -72,7 +72,13 @@ def _checked_times(rule: Rule, windows: Windows, sides: list[Node]) -> np.ndarra
     fires = np.ones(len(between), bool)
     for block, at in windows.in_blocks(between) if rule.condition else ():
         fires[block] = windows.margin(sides[0], at) > 0
-    return union([steps, between[fires]]) if fires.any() else steps
+    return _with(steps, between[fires])
+
+
+def _with(steps: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    places = steps.searchsorted(moments)
+    is_new = steps.take(places, mode="clip") != moments
+    return np.insert(steps, places[is_new], moments[is_new]) if is_new.any() else steps
 
 
 def _never_asks(node: Node, windows: Windows) -> bool:

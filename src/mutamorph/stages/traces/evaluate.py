@@ -75,11 +75,9 @@ class Evaluator:
             at.columns[node] = self._column(node, at)
         return at.columns[node]
 
-    def awaits_a_record(self, node: Node, times: np.ndarray) -> np.ndarray:
-        """Where an unknown value means "not yet recorded", and not "lost" or "after the end"."""
-        if node.is_timed:
-            return times < self.starts[node]
-        return times < self.trace.first_silence(node.ports)
+    def awaited_until(self, node: Node) -> int:
+        """Before this time, unknown means "not yet recorded", and not "lost" or "after the end"."""
+        return self.starts[node] if node.is_timed else self.trace.first_silence(node.ports)
 
     def _few_records(self, node: Node, at: Moments) -> np.ndarray | None:
         """A test of one slow port need only be made when that port has a record."""
@@ -114,7 +112,7 @@ class Evaluator:
         values = [self.column(part, at) for part in operands]
         if operation == "missing":
             flaws = values[0].flaws
-            is_missing = (flaws == UNKNOWN) & self.awaits_a_record(operands[0], at.times)
+            is_missing = (flaws == UNKNOWN) & (at.times < self.awaited_until(operands[0]))
             return Column(is_missing, flaws * ~is_missing).margin()
         if operation in _ORDERS:
             return columns.compare(operation, *values)
@@ -158,7 +156,7 @@ class Evaluator:
         def settled(margin: Any, times: np.ndarray) -> Any:
             if np.all(margin):
                 return margin
-            return np.where((margin == 0) & self.awaits_a_record(part, times), -np.inf, margin)
+            return np.where((margin == 0) & (times < self.awaited_until(part)), -np.inf, margin)
 
         sign = 1 if node.operation == "rose" else -1
         earlier = np.fmax(settled(self.margin(part, before), before.times), -np.inf)

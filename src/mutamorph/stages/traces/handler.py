@@ -3,7 +3,7 @@
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 
 from mutamorph.core.errors import MutamorphError
@@ -39,7 +39,7 @@ class MetamorphicTestingHandler:
     """Checks recorded ports to their last record, then raises if any relation or rule broke.
 
     `inputs` and `outputs` map port names to files. `rules` names a rule file. After a run,
-    `outcomes` tells how each relation and rule fared.
+    `outcomes` tells how each relation and rule fared. `holds` lists ports that only log changes.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class MetamorphicTestingHandler:
         out_path_prefix: StrPath = "",
         relations: Relations | None = None,
         rules: StrPath | None = None,
+        holds: Collection[str] = (),
         input_filenames: Mapping[str, StrPath] | None = None,
         output_filenames: Mapping[str, StrPath] | None = None,
     ) -> None:
@@ -65,7 +66,7 @@ class MetamorphicTestingHandler:
         self.output_filenames = dict(outputs or output_filenames or {})
         self.visualizer, self.multival = visualizer, multival
         self.in_path_prefix, self.out_path_prefix = in_path_prefix, out_path_prefix
-        self.relations, self.rules = relations, rules
+        self.relations, self.rules, self.holds = relations, rules, holds
         self.inputs: dict[str, PortView] = {}
         self.outputs: dict[str, PortView] = {}
         self.port_values: dict[Hashable, History] = {}
@@ -107,7 +108,7 @@ class MetamorphicTestingHandler:
         self.outcomes = []
         inputs = _locate(self.input_filenames, input_prefix)
         outputs = _locate(self.output_filenames, output_prefix)
-        trace = Trace(read_ports(inputs, outputs, self.multival))
+        trace = Trace(read_ports(inputs, outputs, self.multival), holds=self.holds)
         rules = [] if rule_file is None else read_rules(rule_file, trace.ports)
         cursor = self._cursor = Cursor(trace, self.multival)
         self.inputs, self.outputs = cursor.views
@@ -137,6 +138,11 @@ class MetamorphicTestingHandler:
             heading = f"{len(broken)} of {len(self.outcomes)} relations are broken."
             details = [outcome.summary() for outcome in broken[:_MOST_SHOWN]]
             raise ViolationError("\n".join([heading, *details]))
+        for outcome in (outcome for outcome in self.outcomes if outcome.silent):
+            raise ViolationError(
+                f"{outcome.relation} is undecided: {'; '.join(outcome.doubts())}. "
+                "Record the whole run, or pass holds=[...] if that port only logs changes."
+            )
 
 
 def _locate(files: Mapping[str, StrPath], prefix: StrPath) -> dict[str, Path]:

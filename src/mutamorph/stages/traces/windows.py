@@ -43,11 +43,13 @@ class Windows(Evaluator):
         """Its margin over the whole trace."""
         if node in self.signals:
             return self.signals[node]
-        times = self.line.steps if self.line.is_even else self.changes(node)
-        margins = np.empty(len(times))
-        for block, at in self.in_blocks(times):
-            margins[block] = self.margin(node, at)
-        return Signal(times, np.sign(margins) if self.signs_only else margins)
+        pieces = []
+        for _, at in self.in_blocks(self.line.steps if self.line.is_even else self.changes(node)):
+            margins = np.broadcast_to(self.margin(node, at), len(at.times))
+            piece = Signal(at.times, np.sign(margins) if self.signs_only else margins)
+            pieces.append(piece if self.line.is_even else piece.changes())
+        times = self.line.steps if self.line.is_even else np.concatenate([p.times for p in pieces])
+        return Signal(times, np.concatenate([piece.values for piece in pieces]))
 
     def turns(self, node: Node) -> Iterator[np.ndarray]:
         """When the parts that look back in time become true or false, which needs no record."""
@@ -133,10 +135,8 @@ class Windows(Evaluator):
 
     def _within(self, node: Node, answer: Signal) -> Signal:
         line, (within, lasting), part = self.line, node.value, node.operands[0]
-        if within and not answer.values.all():
-            # A port that has no record by the deadline has not answered.
-            late = (answer.values == 0) & self.awaits_a_record(part, answer.times)
-            answer = Signal(answer.times, np.where(late, -np.inf, answer.values))
+        if within:
+            answer = self._false_until_recorded(part, answer)
         if lasting:
             # The last record does not show that a value lasted beyond it.
             times = line.merged([answer.times, np.array([line.end])])
@@ -148,15 +148,22 @@ class Windows(Evaluator):
     def _lasted(self, node: Node, condition: Signal) -> Signal:
         """It has held for the duration, and either still does or has only just got that far."""
         line, duration = self.line, node.value[0]
-        if not condition.values.all():
-            late = self.awaits_a_record(node.operands[0], condition.times) & (condition.values == 0)
-            condition = Signal(condition.times, np.where(late, -np.inf, condition.values))
+        condition = self._false_until_recorded(node.operands[0], condition)
         held = line.smallest(condition, -duration, -line.tick, -np.inf)
         earlier = line.largest(held, -line.tick, -line.tick, -np.inf)
         return line.combine(
             lambda held, now, earlier: np.minimum(held, np.maximum(now, -earlier)),
             *(held, condition, earlier),
         )
+
+    def _false_until_recorded(self, node: Node, signal: Signal) -> Signal:
+        """A port that has no record yet has not answered, and its condition has not begun."""
+        if signal.values.all():
+            return signal
+        limit = min(self.awaited_until(node), self.line.end + 1)
+        times = self.line.merged([signal.times, np.array([limit])])
+        values = signal.at(times)
+        return Signal(times, np.where((values == 0) & (times < limit), -np.inf, values))
 
     def _average(self, node: Node) -> Callable[[np.ndarray], Column]:
         times = self.changes(node.operands[0])
