@@ -56,7 +56,7 @@ def test_the_call_gives_the_workflows_tables_and_leaves_no_file(ran, digits, tmp
 
 def test_cheap_settings_rerun_no_network(ran, config):
     changed = config | {"ranking": QUICK | {"ranker": {"depth": 2}}}
-    assert planned(ran, changed) == {"rank_train", "rank", "report"}
+    assert planned(ran, changed) == {"rank_train", "rank", "draw_queue", "report"}
     assert planned(ran, config) == set()
 
 

@@ -1,11 +1,14 @@
 import re
 import subprocess
 import sys
+from base64 import b64decode
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy.stats import binomtest
 
 import mutamorph
@@ -167,3 +170,13 @@ def test_a_table_shows_flips_by_group_and_what_moved_the_wrong_way(tmp_path):
     assert falls and all(float(before) > float(after) + 0.019 for before, after in falls)
     # The planted merit falls with income only among the rich.
     assert "high income: from" in page and "augment" not in page and "NoneType" not in page
+
+
+def test_the_whole_queue_has_its_own_pictures_and_a_download(tmp_path):
+    images = toys.pictures(50)
+    ranked = mutamorph.rank(toys.build(), images, features=["uncertainty"])
+    page = ranked.report(tmp_path / "report.html").read_text("utf-8")
+    shown = [Image.open(BytesIO(b64decode(one))) for one in re.findall(r'png;base64,(.*?)"', page)]
+    assert np.array_equal(shown, images[ranked.queue["source"]].transpose(0, 2, 3, 1))
+    sheet = pd.read_csv(BytesIO(b64decode(re.search(r'csv[^"]*base64,(.*?)"', page)[1])))
+    assert sheet["source"].equals(ranked.queue["source"]) and sheet["label"].isna().all()

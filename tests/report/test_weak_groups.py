@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from scipy.stats import fisher_exact
 
 from mutamorph.stages.failures.traits import traits_of
-from mutamorph.stages.failures.weak_groups import weak_groups
+from mutamorph.stages.failures.weak_groups import _p_value, weak_groups
 from tests.studies import Study
 
 
@@ -30,6 +31,15 @@ def test_a_planted_group_is_found_and_shuffled_outcomes_have_none():
         shuffled = sources.sample(frac=1, random_state=trial).reset_index(drop=True)
         alarms += bool(weak_groups(shuffled, traits, trial))
     assert found >= 18 and alarms <= 10
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_p_value_is_fishers(seed):
+    random = np.random.default_rng(seed)
+    member, fragile, half = random.random((3, 10 + seed**2)) < random.random((3, 1))
+    counts = [[(half & a & b).sum() for b in (fragile, ~fragile)] for a in (member, ~member)]
+    expected = fisher_exact(counts, alternative="greater").pvalue
+    assert _p_value(np.flatnonzero(member), fragile, half) == pytest.approx(expected)
 
 
 def test_classes_of_one_input_are_no_finding():

@@ -174,3 +174,25 @@ rule rank_tune:
         "{wildcards.subject}: tuning the ranker"
     script:
         "../../scripts/rank_tune.py"
+
+
+rule draw_queue:
+    input:
+        data=of(SUBJECTS.downloads),
+        queue="results/{subject}/labelling_queue.parquet",
+    output:
+        "results/{subject}/work/rank/pictures.parquet",
+    log:
+        "logs/{subject}/draw_queue.log",
+    conda:
+        "../../envs/analysis.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(20),
+    params:
+        settings=settings("draw_queue", PLANS.rank.picture_settings),
+    message:
+        "{wildcards.subject}: drawing the labelling queue"
+    script:
+        "../../scripts/draw_queue.py"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result
 from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.config.load import parse
+from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
 from mutamorph.data.settings import Split
 from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.rank.features import Sample
+from mutamorph.stages.rank.pictures import draw_queue
 from mutamorph.stages.rank.ranker import Ranked, Ranker, rank_again, rank_subject
 from mutamorph.stages.rank.reference import build_reference
 from mutamorph.stages.rank.settings import RankingConfig
@@ -27,8 +30,8 @@ from mutamorph.stages.rank.typed import Sheet
 class Rank(Result):
     """The tables of the rank stage, and `ranker`, which can be saved or given to another call."""
 
-    def __init__(self, ranked: Ranked) -> None:
-        self._ranked, self.ranker = ranked, ranked.ranker
+    def __init__(self, ranked: Ranked, data: Dataset) -> None:
+        self._ranked, self.ranker, self._data = ranked, ranked.ranker, data
 
     @cached_property
     def queue(self) -> pd.DataFrame:
@@ -58,6 +61,10 @@ class Rank(Result):
 
     def _parts(self) -> dict[str, Any]:
         return {"rank": self._ranked.result}
+
+    def _illustrated(self) -> dict[str, Any]:
+        found = self._ranked.result
+        return {"rank": replace(found, pictures=draw_queue(self._data, found.queue))}
 
     def _checked(self, limits: Any) -> dict[str, Any]:
         raise MutamorphError("A ranking has no verdict. Gate a release with `scan` or `compare`.")
@@ -125,10 +132,12 @@ def rank(
         if isinstance(ranker, str | os.PathLike):
             ranker = Ranker.load(ranker)
         if ranker is not None:
-            return Rank(rank_again(subject, ranker, sheets))
+            ranked = rank_again(subject, ranker, sheets)
+            return Rank(ranked, subject.inputs("test")).about(model, inputs, seed)
         sample, threshold = None, None
         if config.followups:
             valid = validity_from(validity, subject)
             sample, threshold = Sample(chosen, config.followups, valid.validator), valid.threshold
         reference = build_reference(subject, config.measuring, [])
-        return Rank(rank_subject(subject, reference, config.ranker, sample, threshold, sheets))
+        ranked = rank_subject(subject, reference, config.ranker, sample, threshold, sheets)
+        return Rank(ranked, subject.inputs("test")).about(model, inputs, seed)

@@ -34,7 +34,8 @@ class Result(ABC):
 
     def about(self, model: Any, inputs: Any, seed: int) -> Self:
         """Has the report say what was tested."""
-        self._facts = [("Model", _named(model)), ("Data", _named(inputs)), ("Seed", str(seed))]
+        data = _named(getattr(inputs, "modality", inputs))
+        self._facts = [("Model", _named(model)), ("Data", data), ("Seed", str(seed))]
         return self
 
     def report(self, path: StrPath = "report.html", **limits: Any) -> Path:

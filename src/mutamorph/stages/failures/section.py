@@ -182,6 +182,10 @@ class _Summary:
         target = f"results/{self.home.name}/followups/{self.relations['relation'].iloc[0]}"
         check = " `mutamorph run human_check` exports a sample on which to check the validator."
         export = f"`mutamorph run {target}` writes the copies of that change as PNG files."
+        export += (
+            f" `mutamorph run results/{self.home.name}/failing_cases` writes the failures as a "
+            "regression set, which must not be trained on."
+        )
         return export + check * self.notes["validated"]
 
     def details(self) -> list[Block]:

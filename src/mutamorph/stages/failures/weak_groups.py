@@ -93,9 +93,13 @@ def _ranges(trait: str, values: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _p_value(members: np.ndarray, fragile: np.ndarray, half: np.ndarray) -> float:
-    """Fisher's exact test, one-sided."""
-    from scipy.stats import hypergeom
+    """Fisher's exact test, one-sided. Importing that of scipy.stats would take half a second."""
+    from scipy.special import betaln
 
-    seen = members[half[members]]
-    counts = half.sum(), fragile[half].sum(), len(seen)
-    return float(hypergeom.sf(fragile[seen].sum() - 1, *counts)) if len(seen) else 1.0
+    def log_choices(n: int, k: Any) -> Any:
+        return -np.log(n + 1) - betaln(n - k + 1, k + 1)
+
+    seen, total, hits = members[half[members]], half.sum(), fragile[half].sum()
+    more = np.arange(fragile[seen].sum(), min(hits, len(seen)) + 1)
+    ways = log_choices(hits, more) + log_choices(total - hits, len(seen) - more)
+    return float(np.exp(ways - log_choices(total, len(seen))).sum())

@@ -6,6 +6,7 @@ from typing import Any
 from mutamorph.core.editable import current_version, edited_versions
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.settings import UserFile
+from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import SPLITS, Split
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
 from mutamorph.stages.rank.roles import learning_split, shard_count
@@ -26,7 +27,9 @@ class RankPlan(StagePlan):
         self.config = config
 
     def parts(self, name: str) -> list[Part]:
-        return [Part(tables_of(name, *TABLES, *self._batch_queues(name)))]
+        has_pixels = MODALITIES[self.shared.subjects[name].data.modality].has_pixels
+        pictures = ["work/rank/pictures"] * has_pixels
+        return [Part(tables_of(name, *TABLES, *pictures, *self._batch_queues(name)))]
 
     def sheets(self) -> dict[str, str]:
         """Each queue that people fill in, which is no rule's output, and the table behind it."""
@@ -94,6 +97,9 @@ class RankPlan(StagePlan):
         return self.training_settings(name) | {
             "false_alarm": self.shared.validity_of(name).false_alarm
         }
+
+    def picture_settings(self, name: str) -> dict[str, Any]:
+        return self.subjects.data_settings(name, "test")
 
     def batch_settings(self, name: str, batch: str) -> dict[str, Any]:
         if batch not in (batches := self.config.of(name).batches):

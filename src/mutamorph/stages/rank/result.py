@@ -33,6 +33,7 @@ class Ranking:
     """The inputs that a person has labelled in a queue, with the model's error on each."""
     queue_file: str = f"{QUEUE}.csv"
     """Another name if somebody has typed into an earlier queue."""
+    pictures: ResultTable | None = None
 
     @property
     def typed_findings(self) -> list[str]:
@@ -68,6 +69,7 @@ def load(folder: Path) -> Ranking:
         ResultTable.load_if_any(folder / _CURVES),
         ResultTable.load_if_any(folder / _TYPED),
         current_version(sheet).name,
+        ResultTable.load_if_any(folder / "work/rank/pictures.parquet"),
     )
 
 

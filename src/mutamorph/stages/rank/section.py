@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from mutamorph.core.tasks.base import Task
 from mutamorph.core.tasks.table import TASKS
+from mutamorph.core.words import clip
 from mutamorph.report.blocks import (
     BLUE,
     GREY,
@@ -15,7 +16,9 @@ from mutamorph.report.blocks import (
     RED,
     Block,
     Chart,
+    Download,
     Home,
+    Pictures,
     Section,
     Table,
     Text,
@@ -24,22 +27,22 @@ from mutamorph.stages.rank.result import Ranking
 
 _METHODS = {
     "best": ("Best possible", GREY, ":"),
-    "default": ("Default", BLUE, "-"),
+    "default": ("This queue", BLUE, "-"),
     "prima": ("PRIMA", ORANGE, "-"),
     "deepgini": ("DeepGini", RED, "-"),
     "random": ("Random", GREY, "--"),
 }
-_POOLS = {"sources": "Sources", "followups": "Follow-ups"}
+_POOLS = {"sources": "Original inputs", "followups": "Changed copies"}
 _HEADINGS = {"rauc_100": "RAUC-100", "rauc_500": "RAUC-500", "rauc_all": "RAUC-all", "apfd": "APFD"}
 _QUEUE_COLUMNS = 10
-_QUEUE_ROWS = 10
+_QUEUE_ROWS = 20
 _FEATURES_SHOWN = 12
 
 
 def section(result: Ranking, home: Home) -> Section:
     notes, quality = result.ranking.notes, result.quality.frame
     task, curves = TASKS[notes["task"]], result.curves.frame if result.curves else None
-    blocks: list[Block] = [Text(_method(notes)), _queue(result.queue.frame)]
+    blocks: list[Block] = [*_queue(result), Text(_method(notes))]
     if quality["errors"].any():
         if curves is not None:
             erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
@@ -53,26 +56,30 @@ def section(result: Ranking, home: Home) -> Section:
     if notes["unlearnt"]:
         key = "data.validation" if home.is_stored else "validation"
         advice.append(f"Give labelled inputs as `{key}`, some of which the model gets wrong.")
-    findings = [*result.typed_findings, *_findings(quality, curves, task)]
+    findings = [*result.typed_findings, *_findings(quality, curves, task, notes["halved"])]
     if result.queue.frame.empty:
         findings, advice = [*result.typed_findings, "No input is left to label."], []
     problems = result.typed.notes["problems"] if result.typed else []
     return Section("What to label first", findings, blocks, advice, problems)
 
 
-def _findings(quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task) -> list[str]:
+def _findings(
+    quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task, is_halved: bool
+) -> list[str]:
     own = quality[quality["pool"] == "sources"].set_index("method")
     if own.empty:
         return [
             "The inputs are ranked for labelling. Without their labels, the order cannot be scored."
         ]
     inputs, errors = own["inputs"].iloc[0], own["errors"].iloc[0]
+    # Or the count of mistakes would seem to contradict the accuracy.
+    half = " Only half of the test set is ranked, as the other half taught the ranker." * is_halved
     if not errors:
-        return [f"The model is right on all {inputs:,} ranked inputs, so any order is as good."]
+        return [f"The model is right on all {inputs:,} ranked inputs, so any order will do.{half}"]
     areas = ", ".join(
         f"{_METHODS[method][0]} {area:.3f}" for method, area in own["rauc_all"][::-1].items()
     )
-    scored = f"RAUC-all, which is 1 for the best order: {areas}."
+    scored = f"On a scale where the best possible order has 1 (RAUC-all): {areas}."
     if curves is None:
         return [scored]
     curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
@@ -81,7 +88,7 @@ def _findings(quality: pd.DataFrame, curves: pd.DataFrame | None, task: Task) ->
     if not task.has_classes:
         found = f"{point['found'] / errors:.0%} of the absolute error on them"
     head = f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}."
-    return [head, scored]
+    return [head + half, scored]
 
 
 def _method(notes: dict[str, Any]) -> str:
@@ -93,8 +100,6 @@ def _method(notes: dict[str, Any]) -> str:
     sentences = [taught]
     if notes.get("corrected"):
         sentences.append("The labels that you typed corrected it.")
-    if notes["halved"]:
-        sentences.append("Half of the labelled test set was set aside for that, and is not ranked.")
     sentences.append(
         f"The features ({', '.join(notes['groups'])}) took {notes['passes_per_input']:,.0f} model "
         "passes an input."
@@ -108,7 +113,25 @@ def _method(notes: dict[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _queue(queue: pd.DataFrame) -> Table:
+def _queue(result: Ranking) -> list[Block]:
+    if (queue := result.queue.frame).empty:
+        return []
+    download = Download(result.queue_file, queue.assign(label=""))
+    if not result.pictures or (shown := queue.merge(result.pictures.frame, on="source")).empty:
+        return [_head(queue), download]
+    images = [
+        (row.image, f"Answer: {clip(row.prediction, 60)}\n#{row.rank}, {_input(row.name)}")
+        for row in shown.itertuples()
+    ]
+    part = f"first {len(shown):,} of the" if len(shown) < len(queue) else "whole"
+    return [Pictures(images, f"The {part} queue, the likeliest mistakes first."), download]
+
+
+def _input(name: str) -> str:
+    return f"input {name}" if name.isdecimal() else name
+
+
+def _head(queue: pd.DataFrame) -> Table:
     rows = (
         queue.head(_QUEUE_ROWS).drop(columns=["source", "id"], errors="ignore").round({"score": 3})
     )

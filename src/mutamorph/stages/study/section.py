@@ -15,7 +15,7 @@ _MOST_ROWS, _LONGEST_FRAGMENT = 10, 4000
 
 def section(study: Study, home: Home) -> Section:
     figures, composites, suite = dict(charts(study)), study["composites"], study["suite"]
-    result = Section("Composite relations", [])
+    result = Section("Combined changes", [])
 
     def add(chart: str | None, *blocks: Block) -> None:
         result.blocks += [*([figures[chart]] if chart in figures else []), *blocks]
@@ -27,7 +27,9 @@ def section(study: Study, home: Home) -> Section:
             path = home.at("study/suite.yaml", "suite")
             result.advice.append(f"For a fast gate in CI, test the recommended suite: {path}.")
     else:
-        result.findings.append("No relation failed, so none can be recommended over another.")
+        result.findings.append(
+            "No change caused a failure, so none can be recommended over another."
+        )
     longer = composites[composites["strength"] > 1]
     if longer["failures"].any():
         result.findings.append(_shortest_finding(longer))
@@ -64,33 +66,33 @@ def _number(values: pd.Series, form: str) -> pd.Series:
 
 
 def _suite_finding(suite: pd.DataFrame, relations: int) -> str:
-    last, size = suite.iloc[-1], f"{len(suite):,} of the {count(relations, 'relation')}"
+    last, size = suite.iloc[-1], f"{len(suite):,} of the {count(relations, 'change')}"
     if last[["chosen_on", "held_out_types"]].isna().any():
-        return "Too few sources fail to choose a suite on half of them and check it on the rest."
+        return "Too few inputs fail to choose a suite on half of them and check it on the rest."
     return (
-        f"A suite of {size} finds {last['held_out_types']:.0%} of the fault types on sources that "
-        f"it was not chosen on; a random one finds {last['random_types']:.0%}."
+        f"A suite of {size} finds {last['held_out_types']:.0%} of the kinds of failure, on inputs "
+        f"that it was not chosen on. A random suite finds {last['random_types']:.0%}."
     )
 
 
 def _shortest_finding(longer: pd.DataFrame) -> str:
     share = 1 - longer["minimal"].sum() / longer["failures"].sum()
-    return f"{percent(share)} of the composites' failures also occur with fewer of their steps."
+    return f"{percent(share)} of the failures under combined changes also occur with fewer steps."
 
 
 def _gain_finding(compared: pd.DataFrame) -> str:
     gain = 100 * compared["dfr_best"].mean()
     return (
-        f"On average a composite's failure rate is {abs(gain):.2f} points "
-        f"{'above' if gain >= 0 else 'below'} that of its strongest component."
+        f"On average a combination's failure rate is {abs(gain):.2f} points "
+        f"{'above' if gain >= 0 else 'below'} that of its strongest step."
     )
 
 
 def _causes(composites: pd.DataFrame) -> Table:
     rows = composites[composites["explained"] > 0].nlargest(_MOST_ROWS, "explained")
     columns = {
-        "Shortest failing relation": rows["relation"],
-        "Sources": rows["minimal"],
+        "Shortest failing change": rows["relation"],
+        "Inputs": rows["minimal"],
         "Failures that shorten to it": rows["explained"],
         "Share": (rows["explained"] / composites["failures"].sum()).map(percent),
     }
@@ -99,13 +101,13 @@ def _causes(composites: pd.DataFrame) -> Table:
 
 
 def _strengths(strengths: pd.DataFrame) -> Table:
-    shares = {"valid_share": "Valid", "failure_rate": "Failure rate"}
-    shares["fault_type_share"] = "Fault types"
-    columns = {"Strength": strengths["strength"], "Relations": strengths["relations"]}
+    shares = {"valid_share": "Not too distorted", "failure_rate": "Failure rate"}
+    shares["fault_type_share"] = "Kinds of failure"
+    columns = {"Steps": strengths["strength"], "Changes": strengths["relations"]}
     columns |= {title: strengths[column].map(_percent) for column, title in shares.items()}
     known = [gain for gain in GAINS if strengths[gain].notna().any()]
     columns |= {TITLES[gain]: _number(100 * strengths[gain], "+.2f") for gain in known}
-    caption = "Means over the relations." + " Differences are percentage points." * bool(known)
+    caption = "Means over the changes." + " Differences are percentage points." * bool(known)
     return Table(pd.DataFrame(columns), caption)
 
 
@@ -123,7 +125,7 @@ def _orderings(order: pd.DataFrame) -> Table:
 def _correlations(table: ResultTable) -> Table:
     rows, notes = table.frame, table.notes
     columns = {
-        "Strength": rows["strength"],
+        "Steps": rows["strength"],
         "Against": rows["gain"].map(TITLES),
         "Sets": rows["sets"],
         "Spearman's rho": _number(rows["spearman"], ".2f"),
