@@ -75,6 +75,8 @@ def test_the_printed_transform_is_the_weak_ladders_without_what_may_change_the_t
     advised = sorted(entries, key=lambda entry: entry["name"])
     assert advised == [dark, {"name": "rotation", "degrees": [25]}]
     assert set(RelationsConfig(use=advised).names) == {"dark@1", "dark@2", "rotation@1"}
+    picture = Image.fromarray(toys.pictures(1)[0].transpose(1, 2, 0))
+    assert any(mutamorph.augment(entries)(picture) != picture for _ in range(40))
     assert not study.entry(max_failure_rate=1).overview.remedy
 
 

@@ -45,7 +45,8 @@ def test_page_and_terminal_have_the_gates_own_lines(toy, limits, heading):
     passed, gate = verdict({"toy": stored_checks(folder, planned, plans.config.check)})
     assert passed == (heading == "May ship") == ("May ship" in page)
     assert lines[-1].startswith(heading) and heading in page
-    assert all(line in page and line in "\n".join(lines) for line in gate.splitlines())
+    for line in gate.splitlines():
+        assert line in page and (line in "\n".join(lines) or (not passed and "FAIL" not in line))
     assert "Data: " + subject["data"]["test"] in page and "mutamorph 0." in page
 
 

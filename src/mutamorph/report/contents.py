@@ -94,6 +94,8 @@ def plain_findings(entry: Entry) -> list[str]:
 
 
 def plain_decision(decision: Decision) -> list[str]:
-    """The heading comes last, where a terminal leaves it in sight."""
+    """The lines that decided it, and last the heading, where a terminal leaves it in sight."""
     lines = [line for line in decision.lines if line != decision.reason]
+    if decision.state != "passed":
+        lines = [line for line in lines if not line.endswith(": pass")]
     return ["", *lines, f"{decision.heading}. {decision.reason}"]

@@ -34,7 +34,7 @@ ROOM = 8_500_000
 """In bytes, for all that can be left out. Each entry gets an equal share."""
 # Of an entry's room, for its galleries together, and for each other heavy block.
 _GALLERY_SHARE, _BLOCK_SHARE = 0.55, 0.2
-_NUMERIC = re.compile(r"([-+<>≥≤−]?\s?[\d.,]+(e[-+]?\d+)?[%x]?( to )?)*|-|–")  # noqa: RUF001
+_NUMERIC = re.compile(r"([-+<>≥≤−]?\s?[\d.,]+(e[-+]?\d+)?([%x]| s)?( to )?)*|-|–")  # noqa: RUF001
 
 
 def render(entries: Iterable[Callable[[], Entry]]) -> tuple[str, list[str]]:

@@ -29,7 +29,7 @@ def section(found: Evolution, home: Home) -> Section:
     ]
     if notes["test"]["before"]["score"] is not None:
         blocks.append(Table(_scores(notes), "Mutation scores before and after adding them."))
-    caption = "What the easiest inputs notice: alone, and with each method's (+ so many) new ones."
+    caption = "What the easiest inputs notice alone, and with the inputs that each method adds."
     blocks.append(Table(_verdicts(kills), caption))
     if survivors := notes["test"]["after"]["survivors"]:
         caption = "Harmful faults that the test set misses even with the new inputs."
@@ -39,8 +39,8 @@ def section(found: Evolution, home: Home) -> Section:
         blocks.append(Table(_methods(found.summary.frame, found.leave_one_out.frame), caption))
     export = f"Build the target `results/{home.name}/augmented`"
     advice = [
-        f"{export if home.is_stored else 'Call `export(folder)`'} for the test set with these "
-        "inputs. They were chosen to be hard: use them to catch training faults, and keep them "
+        f"{export if home.is_stored else 'Call `export(folder)`'} for the test set with the "
+        "new inputs. They were chosen to be hard: use them to catch training faults, and keep them "
         "out of any accuracy that you report."
     ] * bool(len(inputs))
     findings, warnings = _findings(kills, inputs, notes), _warnings(kills, inputs, notes)

@@ -101,6 +101,6 @@ def _about_labels(found: Failures, home: Home) -> list[str]:
     if among.low <= others.high:
         return []
     return [
-        "Distrust an answer that one of these changes alters: on such inputs the model is wrong "
-        f"{percent(among.value)} of the time, and on the others {percent(others.value)}."
+        f"Distrust inputs that ever fail: the model is wrong on {percent(among.value)} of them, "
+        f"against {percent(others.value)} of the others."
     ]

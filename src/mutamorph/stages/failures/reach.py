@@ -44,7 +44,7 @@ class Reach:
             text.format(listed(names))
             for text, names in (
                 ("At 95% confidence it holds under {}.", held),
-                ("No strength of {} is shown to be safe.", unsafe),
+                ("No level of {} is shown to be safe.", unsafe),
                 ("There are too few inputs to tell just how far it holds under {}.", unclear),
             )
             if names

@@ -20,6 +20,7 @@ from mutamorph.stages.failures.result import CONFIDENT, Failures
 from mutamorph.stages.failures.weak_groups import weak_groups
 
 _MOST_BARS, _MOST_ROWS, _MOST_COLUMNS = 5, 10, 4
+_FEW = 300
 
 
 def section(found: Failures, home: Home) -> Overview:
@@ -137,7 +138,8 @@ class _Summary:
     def weak_inputs(self) -> Block:
         looked = f"Inputs were grouped by {listed(self.traits, 6)}"
         if not self.weak:
-            return Text(f"No group of inputs fails clearly more often than the rest. {looked}.")
+            few = " With so few, only a stark difference would show." * (len(self.sources) < _FEW)
+            return Text(f"No group was shown to fail more often than the rest. {looked}.{few}")
         rates = [
             (f"{group['group']} ({count(group['inputs'], 'input')})", Rate(**group["rate"]))
             for group in self.weak
@@ -175,7 +177,7 @@ class _Summary:
         ]
         return Table(
             pd.DataFrame(rows, columns=["Change", "Parameters"]),
-            "The changes, and their strengths.",
+            "The changes, and their parameters.",
         )
 
     def closer_look(self) -> str:
