@@ -52,7 +52,8 @@ def address(shop, tmp_path_factory):
         },
         "rows": {"task": "regression", "tolerance": 0}
         | {"data": {"format": "tabular", "test": f"{folder}/rows.csv"}}
-        | {"model": {"source": f"{folder}/net.py:linear"}},
+        | {"model": {"source": f"{folder}/net.py:linear"}}
+        | {"relations": {"use": [{"name": "column", "column": "<size>", "add": [1, 5]}]}},
         "angles": toy_subject(folder, 8, "regression", np.eye(8, 3), relations={"use": HARSH}),
     }
     studies = [shop, *(Study(folder / name, own, shards=1) for name, own in subjects.items())]
