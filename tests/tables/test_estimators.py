@@ -62,7 +62,7 @@ def test_a_function_gets_the_callers_own_frame():
 @pytest.mark.parametrize("train", [False, True])
 def test_a_factorys_model_gets_the_file_as_pandas_reads_it(tmp_path, suffix, train):
     frame = ROWS[:40].assign(owner=ROWS["children"] > 1, whole=2.0, gaps=[1, np.nan] * 20)
-    frame.loc[:1, "job"] = ["pilot", np.nan]
+    frame.loc[:4, "job"] = ["pilot", np.nan, "?", "NA", "None"]
     if suffix == "parquet":
         frame = frame.astype({"income": "float32", "sex": pd.CategoricalDtype(["male", "female"])})
         frame["day"] = pd.date_range("2020-01-01", periods=40)

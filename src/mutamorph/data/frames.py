@@ -148,6 +148,7 @@ def typed_like(saved: Any, written: Sequence[str], names: Sequence[str]) -> Any:
     """A file's categories in their `saved` type, or else as pandas would read `written` cells."""
     plain = saved.categories.dtype if isinstance(saved, pd.CategoricalDtype) else saved
     values = pd.Series(names, dtype="str")
+    values = values.mask(values == "None") if saved is None else values
     truths = {"true": True, "false": False}
     is_text = plain is not None and plain != "category" and plain.kind in "OU"
     if not is_text and set(map(str.casefold, written)) - {"", *MISSING} <= truths.keys():

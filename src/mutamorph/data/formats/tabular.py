@@ -69,6 +69,11 @@ class _Cells(Dataset):
             )
         return sparse_numbers(cells.to_frame(name), name, self.files[0])
 
+    @property
+    def empty_marks(self) -> list[str]:
+        """As pandas has them, so that an estimator gets a category such as `?` by its name."""
+        return [""] if is_parquet(self.files[0]) else ["", *set(MISSING) - {"?", "\\N"}]
+
     def saved_type(self, name: str) -> Any:
         """The column's type in pandas, if the file stores one."""
         if not is_parquet(self.files[0]):
@@ -164,7 +169,7 @@ def _describe(reference: _Cells, name: str) -> tuple[Column, np.ndarray | None]:
             found = ("False", "True")
         if data.train or [value.casefold() for value in found] == ["false", "true"]:
             return Column(name, found), None
-        spellings = tuple(sorted(set(cells.unique()) - {"", *MISSING}))
+        spellings = tuple(sorted(set(cells.unique()) - set(reference.empty_marks)))
         return Column(name, spellings, profile=Profile(has_known_codes=False)), None
     values = reference.numbers(name)
     return number_column(name, values[reference.items] if data.train else values), values
@@ -207,7 +212,7 @@ def _codes(rows: _Cells, column: Column, reference: _Cells) -> tuple[np.ndarray,
             f"the model's {some(column.categories):.100}. Write them alike, or check "
             "data.categories."
         )
-    is_new = (codes < 0) & ~cells.isin(["", *MISSING]).to_numpy(bool)
+    is_new = (codes < 0) & ~cells.isin(rows.empty_marks).to_numpy(bool)
     places, unseen = cells[is_new].factorize()
     # Such a code is the same in every split, and exact as a float64.
     new_codes = [-2 - (derive_seed(value) >> 12) for value in unseen]
