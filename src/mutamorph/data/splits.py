@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
@@ -25,6 +26,9 @@ def read_split(spec: DataSpec, split: Split) -> Dataset:
         described: Split = "train" if spec.data.train else "test"
         reference = dataset if split == described else read_part(spec, described)
         dataset = with_columns(dataset, reference)
+        # The cells as text are several times the size of the rows, and Arrow would keep the room.
+        del reference
+        pa.default_memory_pool().release_unused()
     return dataset
 
 

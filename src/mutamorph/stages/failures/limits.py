@@ -24,6 +24,8 @@ def find_limits(found: Failures, limits: CheckConfig) -> ResultTable:
 
     Stopping at the first such level is what keeps the 5% for the whole ladder.
     """
+    if not any(relation.in_ladder for relation in found.criteria.relations.use or []):
+        return ResultTable(_SCHEMA.empty_table())
     rows = found.relations.frame.set_index("relation")
     rows["is_rejected"], _ = gaps(rows)
     applying = set(found.applicable["relation"])
