@@ -57,7 +57,7 @@ class Frames:
         cells = {}
         for index, column in enumerate(self.columns):
             if column.categories is None:
-                values = _as_type(rows[:, index], column)
+                values = _as_type(rows[:, index].copy(), column)
             else:
                 codes = rows[:, index].astype(np.int64)
                 if (is_new := codes < -1).any():
@@ -245,7 +245,9 @@ def _as_type(values: np.ndarray, column: Column) -> Any:
         gaps = np.isnan(values) & isinstance(dtype, np.dtype)
         # Better another type than another number.
         if (gaps | (np.floor(values) < values)).any():
-            return values.copy()
+            return values
         if ((values < bounds.min) | (values > bounds.max)).any():
             dtype = np.dtype(np.int64) if isinstance(dtype, np.dtype) else pd.Int64Dtype()
-    return values.astype(dtype) if isinstance(dtype, np.dtype) else pd.Series(values).astype(dtype)
+    if isinstance(dtype, np.dtype):
+        return values.astype(dtype, copy=False)
+    return pd.Series(values).astype(dtype)
