@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,7 @@ class Estimator(nn.Module):
         self.decisions: list[str] | None = None
         """The classes, if `method` answers with one of them and not with scores."""
         self._frames: Frames | None = None
+        self._padded: dict[str, str] = {}
 
     @property
     def task(self) -> str | None:
@@ -56,11 +57,17 @@ class Estimator(nn.Module):
             self._frames.meet(columns)
         elif columns:
             self._frames = Frames(columns)
+            if columns[0].key is None:
+                # A file's cells are trimmed, but pandas keeps the space after each comma.
+                words = set(_fitted_categories(self.owner))
+                self._padded = {word.strip(): word for word in words if word.strip() not in words}
 
     def ask(self, method: Callable[[Any], Any], batch: Batch) -> Any:
         """What a method returns, as an array or a DataFrame with a row for each input."""
         values = batch.cpu().numpy() if isinstance(batch, Tensor) else batch
         inputs = _as_fitted(self._frames(values), self.owner) if self._frames else list(values)
+        if self._padded and isinstance(inputs, pd.DataFrame):
+            inputs = inputs.replace(self._padded)
         try:
             found = _as_rows(method(inputs), len(batch))
         except MutamorphError:
@@ -176,6 +183,16 @@ def _as_fitted(frame: pd.DataFrame | np.ndarray, owner: Any) -> Any:
             )
         frame = frame.astype(dict.fromkeys(words, "category")) if words else frame
     return frame
+
+
+def _fitted_categories(part: Any) -> Iterator[str]:
+    """The texts that the encoders anywhere in a scikit-learn pipeline know."""
+    if hasattr(part, "get_params") and not isinstance(part, type):
+        for known in vars(part).get("categories_", ()):
+            yield from (value for value in known if isinstance(value, str))
+        part = list(vars(part).values())
+    for inner in part if isinstance(part, list | tuple) else ():
+        yield from _fitted_categories(inner)
 
 
 def _knows_categories(booster: Any) -> bool:
