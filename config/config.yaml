@@ -13,6 +13,9 @@ subjects:
 relations:
   strength: 3
 
+check:
+  min_accuracy: 0.9
+
 mutation:
   operators:
     - {name: TRD, values: [50]}

@@ -82,7 +82,8 @@ class Check(NamedTuple):
 
     def __str__(self) -> str:
         verdict = "pass" if self.passed else f"FAIL. {self.remedy}".removesuffix(". ")
-        return f"{self.what}: measured {self.measured}; allowed {self.allowed}: {verdict}"
+        figures = f": measured {self.measured}; allowed {self.allowed}" if self.measured else ""
+        return f"{self.what}{figures}: {verdict}"
 
 
 @dataclass
@@ -94,9 +95,9 @@ class Checks:
 
 
 NO_LIMIT = Check(
-    "limits",
-    "nothing, as no limit applies",
-    "only a pass that rests on a limit",
+    "no limit applies, so nothing was checked",
+    "",
+    "",
     False,
     "Set check.max_failure_rate, min_accuracy, no_worse_than or min_mutation_score.",
 )
