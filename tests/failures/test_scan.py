@@ -142,7 +142,9 @@ def test_accuracy_near_chance_is_said_first():
     network, images = toys.build(10), toys.pictures(100)
     labels = network.eval()(torch.tensor(images) / 255).argmax(1)
     right, wrong = (
-        mutamorph.scan(network, images, (labels + shift) % 10, relations=[], validity="none").notes
+        mutamorph.scan(
+            network, images, (labels + shift) % 10, relations=["blur"], validity="none"
+        ).notes
         for shift in (0, 1)
     )
     assert (right["clean"]["value"], right["warnings"]) == (1, [])
@@ -152,7 +154,9 @@ def test_accuracy_near_chance_is_said_first():
 def test_a_model_with_one_answer_is_no_pass_even_if_that_is_often_right(tmp_path):
     toys.save_pictures(tmp_path, [f"{int(n % 4 == 0)}/{n}.png" for n in range(24)])
     for labels, accuracy in ((None, 0.75), (False, None)):
-        notes = mutamorph.scan(lambda x: -5 - x.mean((1, 2, 3)), tmp_path, labels).notes
+        notes = mutamorph.scan(
+            lambda x: -5 - x.mean((1, 2, 3)), tmp_path, labels, task="classification"
+        ).notes
         assert notes["clean"]["value"] == accuracy
         assert "the same answer" in notes["warnings"][0]
 
@@ -160,5 +164,5 @@ def test_a_model_with_one_answer_is_no_pass_even_if_that_is_often_right(tmp_path
 def test_a_slip_in_the_arguments_is_named():
     with pytest.raises(MutamorphError, match="Did you mean 'rotation'"):
         mutamorph.scan(toys.build(), IMAGES, relations=["rotate"])
-    with pytest.raises(MutamorphError, match="3 for 12 images"):
+    with pytest.raises(MutamorphError, match="3 for 12 inputs"):
         mutamorph.scan(toys.build(), IMAGES, [0, 1, 2])

@@ -45,7 +45,11 @@ def ranked(model, digits):
 
 def test_many_classes_take_little_memory_and_xgboost_never_meets_torch(tmp_path):
     (tmp_path / "mine.py").write_text(SCRIPT)
-    done = subprocess.run([sys.executable, "mine.py"], cwd=tmp_path, capture_output=True, text=True)
+    # Linux hands a process's peak memory on to its child, so a small one stands in between.
+    relay = "import subprocess, sys; sys.exit(subprocess.call([sys.executable, 'mine.py']))"
+    done = subprocess.run(
+        [sys.executable, "-c", relay], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "label-free" not in done.stderr
     inputs, has_xgboost, megabytes = json.loads(done.stdout)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from html import escape
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +14,7 @@ from mutamorph.config.load import parse
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath, write_text
 from mutamorph.core.gate import CheckConfig, Checks, verdict
+from mutamorph.core.version import __version__
 from mutamorph.stages.table import STAGES, checks_of, section_of
 
 
@@ -82,7 +82,7 @@ class Result(ABC):
 
         home = Home(self.name, is_stored=False, limits=limits)
         sections = [section_of(stage, part, home) for stage, part in parts.items()]
-        facts = [*self._facts, ("Tested with", f"mutamorph {version('mutamorph')}")]
+        facts = [*self._facts, ("Tested with", f"mutamorph {__version__}")]
         return Entry(self.name, STAGES[next(iter(parts))], sections, facts=facts)
 
     def __repr__(self) -> str:

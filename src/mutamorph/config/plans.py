@@ -1,11 +1,11 @@
 """Every stage's plan for one config, and what the report and the gate read."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from mutamorph.config.root import Config
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.version import __version__
 from mutamorph.stages.compare.plan import ComparePlan
 from mutamorph.stages.discover.plan import DiscoverPlan
 from mutamorph.stages.evolve.plan import EvolvePlan
@@ -110,7 +110,7 @@ class Plans:
             facts = {"Model": subject.model.source, "Weights": weights}
             facts["Precision"] = subject.model.precision
             facts |= {"Data": subject.data.test, "Seed": str(self.config.seed)}
-        facts["Tested with"] = f"mutamorph {version('mutamorph')}"
+        facts["Tested with"] = f"mutamorph {__version__}"
         return [(key, str(value)) for key, value in facts.items() if value]
 
     def _things(self) -> Iterator[tuple[str, str, dict[str, StagePlan]]]:

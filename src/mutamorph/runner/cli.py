@@ -4,12 +4,12 @@ import gc
 import os
 import signal
 import sys
-from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
 from mutamorph.config.load import LOCAL_CONFIG, local_config, read_yaml
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.version import __version__
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.terminal import ERROR_MARK, STOPPED_BY
 
@@ -37,7 +37,7 @@ def main() -> None:
             case ["init", "text" | "table" as kind]:
                 init(f"starter-{kind}")
             case ["--version"]:
-                print(f"mutamorph {version('mutamorph')}")
+                print(f"mutamorph {__version__}")
             case ["-h" | "--help"] | ["init", "-h" | "--help"]:
                 print(USAGE, end="")
             case _:
