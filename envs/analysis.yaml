@@ -12,10 +12,10 @@ dependencies:
   - mlxtend>=0.23
   - numba>=0.61.2
   - numpy>=2.2.2
-  - pandas>=3.0
+  - pandas>=3.0.2
   - pillow>=11
   - psutil>=5.9.4
-  - pyarrow>=18
+  - pyarrow>=21
   - pydantic>=2.14
   - pyyaml>=6
   - safetensors>=0.4.3
@@ -24,5 +24,5 @@ dependencies:
   - sympy>=1.13.3
   - threadpoolctl>=3.5
   - tqdm>=4.66
-  - xgboost>=3.1.1
+  - xgboost>=3.2
   - z3-solver>=4.13

@@ -12,10 +12,10 @@ dependencies:
   - mlxtend>=0.23
   - numba>=0.61.2
   - numpy>=2.2.2
-  - pandas>=3.0
+  - pandas>=3.0.2
   - pillow>=11
   - psutil>=5.9.4
-  - pyarrow>=18
+  - pyarrow>=21
   - pydantic>=2.14
   - pytorch>=2.9
   - pyyaml>=6
@@ -26,5 +26,5 @@ dependencies:
   - threadpoolctl>=3.5
   - torchvision>=0.24
   - tqdm>=4.66
-  - xgboost>=3.1.1
+  - xgboost>=3.2
   - z3-solver>=4.13

@@ -178,7 +178,8 @@ def _column(table: pa.Table, name: str, lines: np.ndarray, path: StrPath) -> pa.
         if np.abs(cells[:64].cast(pa.float64()).to_numpy(zero_copy_only=False)).max() < 2**53:
             return cells.cast(pa.float64())
     filled = np.asarray(pc.fill_null(pc.not_equal(cells, ""), False))
-    cells = cells if filled.all() else pc.if_else(filled, cells, None)
+    # Not `if_else`, which garbles a slice of texts in older versions of Arrow.
+    cells = cells if filled.all() else cells.take(pa.array(np.arange(len(cells)), mask=~filled))
     if not pc.any(pc.match_substring(cells, ",")).as_py():
         return cells
     if not pc.all(pc.match_substring_regex(cells, r"^\W?[\d.,\pZ]+([eE][+-]?\d+)?$")).as_py():
