@@ -16,6 +16,7 @@ dependencies:
   - pillow>=11
   - psutil>=5.9.4
   - pyarrow>=21
+  - pycocotools>=2.0.8
   - pydantic>=2.14
   - pyyaml>=6
   - safetensors>=0.4.3

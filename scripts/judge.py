@@ -22,5 +22,6 @@ with job(snakemake) as settings:
         settings["tolerance"],
         settings["bucket"],
         spill=folder / "failures.parquet",
+        matching=settings["matching"],
     )
     found.save(folder)

@@ -9,7 +9,7 @@ import pandas as pd
 from mutamorph.api.inputs import one_kind
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result
-from mutamorph.api.scan import Scan, check_tolerance, measured_by
+from mutamorph.api.scan import Scan, check_tolerance, matching_from, measured_by
 from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.core.gate import CheckConfig
 from mutamorph.core.paired import Verdict
@@ -97,6 +97,8 @@ def compare(
     background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",
     tolerance: float | None = None,
+    thresholds: Sequence[float] | None = None,
+    min_iou: float | None = None,
     seed: int = 0,
 ) -> Comparison:
     """Tests two models on the same follow-ups, and says whether `model` is the better one.
@@ -114,11 +116,12 @@ def compare(
     )
     subject.crop_for(chosen)
     check_tolerance(subject, tolerance)
+    matching = matching_from(subject, thresholds=thresholds, min_iou=min_iou)
     with subject.borrowed(), rival.borrowed():
         data, followups = subject.inputs("test"), Followups(subject.dataset("test"), chosen, seed)
         valid = validity_from(validity, subject)
         measured = measured_by(subject, followups, valid, keep=True)
-        found = judge(data, measured, chosen, valid.threshold, tolerance)
+        found = judge(data, measured, chosen, valid.threshold, tolerance, matching=matching)
         manifest = (Repeats(block.sources, block.same_as) for block in measured.blocks)
         other = fused(rival.model, followups.dataset)
         predicted = predict(followups, other, manifest, classes=rival.classes)

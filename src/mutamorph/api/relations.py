@@ -13,6 +13,8 @@ from mutamorph.subjects.subject import Subject
 from mutamorph.validity.settings import ValidityConfig
 from mutamorph.validity.validity import Validity
 
+_CODE = ("function", "map")
+
 
 def relations_from(
     relations: Sequence[Any] | None, modality: str, **settings: Any
@@ -47,4 +49,5 @@ def _named(entries: Sequence[Any]) -> Iterator[Any]:
         name = written.get("name") or (name if name.isidentifier() else f"custom{position}")
         uses[name] += 1
         name = f"{name}_{uses[name]}" if uses[name] > 1 else name
-        yield {"name": name, **written, "function": InMemory.of(function)}
+        own = {key: InMemory.of(written[key]) for key in _CODE if callable(written.get(key))}
+        yield {"name": name, **written, **own}

@@ -26,6 +26,7 @@ from mutamorph.stages.failures.gallery import draw_gallery
 from mutamorph.stages.failures.judge import judge
 from mutamorph.stages.failures.limits import USUAL_LIMIT, find_limits
 from mutamorph.stages.failures.result import Failures
+from mutamorph.subjects.settings import Matching
 from mutamorph.subjects.subject import Subject
 from mutamorph.validity.validity import Validity
 
@@ -54,7 +55,10 @@ class Scan(Result):
 
     @property
     def groups(self) -> pd.DataFrame:
-        """For each `column` relation, a row for each value or range that its sources had there."""
+        """For each `column` relation, a row for each value or range that its sources had there.
+
+        For boxes and masks, a row for each class and size of object.
+        """
         assert self._found.groups_table
         return self._found.groups_table.frame
 
@@ -118,6 +122,8 @@ def scan(
     background: str | None = None,
     validity: str | Mapping[str, Any] = "auto",
     tolerance: float | None = None,
+    thresholds: Sequence[float] | None = None,
+    min_iou: float | None = None,
     seed: int = 0,
 ) -> Scan:
     """Finds the follow-ups of `images` that change the model's prediction.
@@ -143,12 +149,15 @@ def scan(
     )
     subject.crop_for(chosen)
     check_tolerance(subject, tolerance)
+    matching = matching_from(subject, thresholds=thresholds, min_iou=min_iou)
     with subject.borrowed():
         followups = Followups(subject.dataset("test"), chosen, seed)
         valid = validity_from(validity, subject)
         # A default tolerance needs every source's prediction first, so those blocks are kept.
         measured = measured_by(subject, followups, valid, keep=not subject.task.has_classes)
-        found = judge(subject.inputs("test"), measured, chosen, valid.threshold, tolerance)
+        found = judge(
+            subject.inputs("test"), measured, chosen, valid.threshold, tolerance, matching=matching
+        )
     return Scan(found, followups).about(model, inputs, seed)
 
 
@@ -162,6 +171,12 @@ def measured_by(
     return Measurements(
         subject.task, subject.classes, list(blocks) if keep else blocks, is_validated
     )
+
+
+def matching_from(subject: Subject, **given: Any) -> dict[str, Any]:
+    """Checked before the model runs."""
+    subject.task.with_limits(limits := parse(Matching, given).limits)
+    return limits
 
 
 def check_tolerance(subject: Subject, tolerance: float | None) -> None:

@@ -3,7 +3,7 @@
 import copy
 import os
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mutamorph.api.inputs import Inputs, given_splits
 from mutamorph.api.preprocessing import preprocessing_from
@@ -28,11 +28,11 @@ from mutamorph.data.settings import Split
 from mutamorph.models.estimators import Estimator, is_estimator
 from mutamorph.models.input_size import input_size
 from mutamorph.models.networks.blueprint import Built
+from mutamorph.models.networks.function import Function
 from mutamorph.models.networks.sources import build_network, load_network
 from mutamorph.models.settings import ModelConfig
-from mutamorph.models.torch_private import tree_map
 from mutamorph.relations.settings import MaxSide, RelationsConfig
-from mutamorph.subjects.shrinking import ModelSetup, Shrinking, shrinking
+from mutamorph.subjects.shrinking import ModelSetup, Shrinking, shrinking, spatial_shrinking
 from mutamorph.subjects.subject import Subject
 
 Network = Any
@@ -65,6 +65,8 @@ class GivenSubject(Subject):
         is_task_written, task = task is not None, task or "classification"
         if task not in TASKS:
             raise MutamorphError(f"task: '{task}' is unknown. {suggest(task, TASKS)}")
+        if TASKS[task].is_spatial and not MODALITIES[self.modality].has_pixels:
+            raise MutamorphError(f"task: {task} needs `images`.")
         if preprocess is not None and not MODALITIES[self.modality].has_pixels:
             raise MutamorphError("preprocess: it is for images. Make it a part of the model.")
         self._given = given_splits(
@@ -113,12 +115,15 @@ class GivenSubject(Subject):
         splits = [given.data for given in self._given.values()]
         if splits[0].imagenet_crop or not MODALITIES[self.modality].has_pixels:
             return Shrinking()
+        if self.task.is_spatial:
+            return spatial_shrinking(self._max_side)
         return shrinking(self._max_side, self._models, splits, input_size)
 
     def crop_for(self, relations: RelationsConfig) -> None:
         """Before any input is read, as a config's relations decide how images are read."""
+        crops = relations.imagenet_crop and not self.task.is_spatial
         for split, given in self._given.items():
-            data = replace(given.data, imagenet_crop=relations.imagenet_crop)
+            data = replace(given.data, imagenet_crop=crops)
             self._given[split] = given._replace(data=data)
 
     def _take(self, model: Any) -> frozenset[Capability]:
@@ -144,14 +149,14 @@ class GivenSubject(Subject):
             )
         if is_network:
             return frozenset(CAPABILITIES)
-        self._network = _Function(model)
+        self._network = Function(model)
         return frozenset(["scores"])
 
     def read(self, split: Split) -> Dataset:
         if split not in self._given:
             raise MutamorphError(f"This step needs `{split}` inputs. Pass them.")
         data, _, names = self._given[split]
-        data = replace(data, **self._shrinking._asdict())
+        data = replace(data, **self._shrinking._asdict(), is_spatial=self.task.is_spatial)
         if names is None or data.classes is None or max(map(int, data.classes)) >= len(names):
             return data
         if data.labels is not None and data.labels.ndim == 1:
@@ -162,7 +167,9 @@ class GivenSubject(Subject):
     def load(self) -> Built:
         if self.config:
             weights = self.config.weights
-            return load_network(self.config, self.modality, weights, lambda: self.blueprint)
+            return load_network(
+                self.config, self.modality, weights, lambda: self.blueprint, self.task
+            )
         return self.build() if self._is_factory else self._built(self._network)
 
     def build(self) -> Built:
@@ -201,20 +208,3 @@ class GivenSubject(Subject):
                 layer.training = was_training
             for weights, needed_gradients in learning:
                 weights.requires_grad_(needed_gradients)
-
-
-class _Function(nn.Module):
-    def __init__(self, function: Callable[[Tensor], Any]) -> None:
-        super().__init__()
-        self.function = function
-
-    def forward(self, inputs: Tensor) -> Any:
-        # A function may call NumPy, and we cannot move what it holds to a GPU.
-        outputs = self.function(inputs.cpu() if isinstance(inputs, Tensor) else inputs)
-        if isinstance(outputs, list) and not all(getattr(one, "ndim", 0) > 1 for one in outputs):
-            return torch.stack(list(map(torch.as_tensor, outputs)))
-        return tree_map(lambda one: torch.tensor(one) if _is_numeric(one) else one, outputs)
-
-
-def _is_numeric(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"

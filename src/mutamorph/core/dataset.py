@@ -75,7 +75,7 @@ class Dataset:
     items: np.ndarray
     """uint8 NCHW pixels, `ImageFile`s, texts, or float64 table rows."""
     labels: np.ndarray | None = None
-    """In the task's form. Class numbers index `classes`."""
+    """In the task's form. Class numbers index `classes`, or without those are the model's own."""
     classes: list[str] | None = None
     modality: str = "image"
     files: list[Path] = field(default_factory=list)
@@ -90,7 +90,12 @@ class Dataset:
     """A large image shrinks until its longer side is `max_side`, or its shorter side this."""
     imagenet_crop: bool = False
     """Whether each image is read as ImageNet's usual centre crop. `max_side` then has no say."""
+    is_spatial: bool = False
+    """Whether it is for a task whose answers have a place in the image."""
     decoding: Decoding = Decoding()
+    numbers_classes: bool = False
+    """Whether labelled boxes or masks come with class numbers, which `classes` keeps. A model that
+    has no names is then taken to use those numbers."""
     has_sorted_classes: bool = False
     """Whether the classes are folders, which training may have numbered in the order of text."""
 

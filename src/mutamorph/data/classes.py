@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mutamorph.core.class_names import REMEDY, may_mean_no_label, means_no_label, output_indices
-from mutamorph.core.dataset import Dataset
+from mutamorph.core.dataset import Dataset, objects
 from mutamorph.core.errors import MutamorphError, some
 from mutamorph.core.tasks.base import NO_CLASS
 from mutamorph.data.formats.request import read_lines
@@ -55,6 +55,22 @@ def output_classes(
             f"so which is which cannot be told. {REMEDY}, or set data.labelled: false."
         )
     return names
+
+
+def spatial_classes(
+    listed: ClassList | None, own: list[str] | None, outputs: int, data: Dataset
+) -> list[str] | None:
+    """The same for a detector or a segmenter. A detector does not show its number of classes, and
+    without any names they stay numbers."""
+    if listed:
+        return output_classes(listed, None, outputs or len(listed.names), list)
+    if own:
+        return own
+    if data.labels is not None and data.classes and not data.numbers_classes:
+        raise MutamorphError(
+            f"The labels name their classes, and the model numbers them. {REMEDY}."
+        )
+    return data.classes
 
 
 def training_classes(listed: ClassList | None, found: list[str] | None) -> list[str] | None:
@@ -118,6 +134,10 @@ def with_output_labels(dataset: Dataset, classes: list[str]) -> Dataset:
     labels = dataset.labels
     if labels is None or dataset.classes is None:
         return replace(dataset, classes=classes)
+    if labels.dtype == object:
+        return replace(
+            dataset, labels=_relabelled(labels, dataset.classes, classes), classes=classes
+        )
     used = np.flatnonzero(labels.any(0)) if labels.ndim > 1 else np.unique(labels[labels >= 0])
     names = [dataset.classes[index] for index in used]
     indices = output_indices(names, classes, are_labels=True)
@@ -133,6 +153,16 @@ def with_output_labels(dataset: Dataset, classes: list[str]) -> Dataset:
         elif name.casefold() != "none":
             aligned[column > 0] = NO_CLASS
     return replace(dataset, labels=aligned if (aligned < 0).any() else aligned > 0, classes=classes)
+
+
+def _relabelled(labels: np.ndarray, own: list[str], classes: list[str]) -> np.ndarray:
+    """Boxes or masks. Only the classes that occur must be the model's."""
+    if own == classes:
+        return labels
+    used = sorted({int(index) for label in labels if label for index in label.present})
+    order = np.arange(len(own))
+    order[used] = output_indices([own[index] for index in used], classes)
+    return objects([label and label.relabelled(order) for label in labels])
 
 
 def _without_marks(names: list[str], are_classes: Callable[[list[str]], bool]) -> list[str]:

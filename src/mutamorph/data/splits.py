@@ -53,7 +53,7 @@ def stratified_order(dataset: Dataset, seed: int) -> np.ndarray:
     """A shuffle of the rows in which every stretch holds the classes in proportion."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(dataset))
-    if dataset.labels is None or dataset.labels.ndim > 1:
+    if dataset.labels is None or dataset.labels.ndim > 1 or dataset.labels.dtype == object:
         return order
     order = order[np.argsort(dataset.labels[order], kind="stable")]
     _, starts, sizes = np.unique(dataset.labels[order], return_index=True, return_counts=True)
@@ -88,4 +88,5 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
         max_side=spec.max_side,
         min_side=spec.min_side,
         imagenet_crop=spec.imagenet_crop,
+        is_spatial=request.task.is_spatial,
     )

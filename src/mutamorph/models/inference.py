@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mutamorph.core.predictor import Batch, Stream
-from mutamorph.data.batches import regroup, rows_per_batch
+from mutamorph.data.batches import join, regroup, rows_per_batch
 
 # A network wants more rows than a cache holds, but not at any size.
 _FEWEST_ROWS = 16
@@ -31,7 +31,7 @@ def infer(
         return rows_by_shape[shape]
 
     prepared = ((ids, prepare(batch)) for ids, batch in regroup(stream, raw_rows))
-    fitting = _Fitting(forward)
+    fitting = Fitting(forward)
     for ids, inputs in regroup(prepared, _rows):
         yield ids, fitting(inputs)
 
@@ -42,20 +42,20 @@ def _rows(inputs: Batch) -> int:
     return max(fewest, rows_per_batch(inputs, _VALUES_PER_TOKEN if is_tokens else 1))
 
 
-class _Fitting:
+class Fitting:
     """Halves the batch, for good, whenever the GPU runs out of memory."""
 
-    def __init__(self, forward: Callable[[Any], Tensor]) -> None:
+    def __init__(self, forward: Callable[[Any], Batch]) -> None:
         self.forward = forward
         self.most = 2**30
 
     @torch.no_grad()
-    def __call__(self, inputs: Batch) -> Tensor:
+    def __call__(self, inputs: Batch) -> Batch:
         while True:
             size = min(self.most, len(inputs))
             try:
                 parts = [self.forward(inputs[at : at + size]) for at in range(0, len(inputs), size)]
-                return parts[0] if len(parts) == 1 else torch.cat(parts)
+                return join(parts)
             except torch.OutOfMemoryError:
                 if size == 1:
                     raise

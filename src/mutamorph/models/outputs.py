@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 
 from mutamorph.core.errors import MutamorphError, some
+from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.spatial import SpatialTask
+from mutamorph.core.tasks.table import TASKS
 
 Output = int | str | None
 """A position or a name among several outputs."""
@@ -29,6 +32,27 @@ def as_rows(returned: Any, output: Output, count: int) -> Tensor:
     if not returned.is_floating_point():
         raise MutamorphError(f"The model returned {returned.dtype}. Return scores, not classes.")
     return returned.reshape(count, -1).float()
+
+
+def picked(returned: Any, output: Output) -> Any:
+    """All that the network returned, unless the user has chosen a part."""
+    named = {} if output is None else _named(returned)
+    return named[_key(named, output)] if named else returned
+
+
+def check_task(returned: Any, task: Task) -> None:
+    """Names the right task for a detector or a segmenter, and for what is neither."""
+    spatial = (own for own in TASKS.values() if isinstance(own, SpatialTask))
+    found = next((own for own in spatial if own.recognises(returned)), None)
+    if found and found.name != task.name:
+        raise MutamorphError(f"The model returns what `task: {found.name}` takes. Set that.")
+    if not found and isinstance(task, SpatialTask):
+        shape = getattr(returned, "shape", None)
+        what = f"shape {tuple(shape)}" if shape else f"a {type(returned).__name__}"
+        raise MutamorphError(
+            f"The model returned {what}. For `task: {task.name}` return {task.returns}. For one "
+            "row of scores an image, set `task` to classification, multilabel or regression."
+        )
 
 
 def find_output(

@@ -1,6 +1,6 @@
 """From pixels to what a model takes. Sources and follow-ups go through the same arithmetic."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
 
@@ -36,7 +36,7 @@ def preprocess(images: Tensor, config: PreprocessConfig) -> Tensor:
     if config.resize:
         values = _resize(values, config, white)
     if config.crop:
-        values = _centre_crop(values, config.crop, config.halve)
+        values = _centre_crop(values, config.crop, config)
     values = values.contiguous().clamp(0, white).div_(white) if config.resize else values / white
     values = values.expand(-1, config.channels or -1, -1, -1)
     if config.mean:
@@ -60,12 +60,22 @@ def _each(images: Tensor, function: str) -> Tensor:
     return torch.stack(results).to(images.device)
 
 
-def _resize(values: Tensor, config: PreprocessConfig, white: int) -> Tensor:
-    sides = values.shape[2], values.shape[3]
+def resized_sides(sides: tuple[int, int], config: PreprocessConfig) -> tuple[int, int]:
     size = config.resize or sides
     if isinstance(size, int):
-        size = (size * sides[0] // min(sides), size * sides[1] // min(sides))
-    if size == sides:
+        return size * sides[0] // min(sides), size * sides[1] // min(sides)
+    return size
+
+
+def crop_starts(sides: Sequence[int], crop: Sequence[int], config: PreprocessConfig) -> list[int]:
+    """The centre crop's top and left. They are negative where it is padded."""
+    margins = (side - kept for side, kept in zip(sides, crop, strict=True))
+    return [config.halve(margin) if margin >= 0 else -(-margin // 2) for margin in margins]
+
+
+def _resize(values: Tensor, config: PreprocessConfig, white: int) -> Tensor:
+    sides = values.shape[2], values.shape[3]
+    if (size := resized_sides(sides, config)) == sides:
         return values
     if config.interpolation == "nearest":
         return functional.interpolate(values, size, mode="nearest-exact")
@@ -103,14 +113,12 @@ def _taps(length: int, count: int, is_cubic: bool, device: torch.device) -> tupl
     )
 
 
-def _centre_crop(
-    values: Tensor, size: int | tuple[int, int], halve: Callable[[int], int]
-) -> Tensor:
+def _centre_crop(values: Tensor, size: int | tuple[int, int], config: PreprocessConfig) -> Tensor:
     height, width = (size, size) if isinstance(size, int) else size
     tall, wide = max(0, height - values.shape[2]), max(0, width - values.shape[3])
     if tall or wide:
         values = functional.pad(values, (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2))
-    top, left = halve(values.shape[2] - height), halve(values.shape[3] - width)
+    top, left = crop_starts(values.shape[2:], (height, width), config)
     return values[:, :, top : top + height, left : left + width]
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch
 from mutamorph.models.model import Model, last_dense_input
-from mutamorph.models.outputs import as_rows, find_output
+from mutamorph.models.outputs import as_rows, check_task, find_output
 
 _TRIES_IF_IT_DRAWS = 30
 # As shares of the largest output. Quantised models scale by their batch, and move a little.
@@ -20,10 +20,11 @@ _ROUNDING, _GROSS = 1e-3, 0.25
 @torch.no_grad()
 def probed(model: Model, sample: Batch, outputs: str = "auto", width: int | None = None) -> Model:
     """`sample` holds its inputs twice. `width` is the number of outputs that the data suggests."""
-    prepared, state = model.prepare(sample), _random_state()
+    prepared, state = model.prepare(sample), random_state()
     with last_dense_input(model.network) as hidden:
         returned = model.call(prepared)
-    draws = not torch.equal(state, _random_state())
+    draws = not torch.equal(state, random_state())
+    check_task(returned, model.task)
     model = replace(model, output=find_output(returned, model.output, len(prepared), width, hidden))
     answers = as_rows(returned, model.output, len(prepared))
     _check_repeatable(model, prepared, answers, draws)
@@ -110,6 +111,6 @@ def _is_float(prepared: Any) -> bool:
     return isinstance(prepared, Tensor) and prepared.is_floating_point()
 
 
-def _random_state() -> Tensor:
+def random_state() -> Tensor:
     on_gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
     return torch.cat([torch.get_rng_state(), *on_gpu])

@@ -9,6 +9,7 @@ import numpy as np
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.expectation import Direction
 from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.spatial import SpatialTask
 from mutamorph.core.tasks.table import task_from_notes
 from mutamorph.relations.grids import Block
 from mutamorph.relations.settings import RelationsConfig
@@ -31,6 +32,8 @@ class Outcomes:
     """In steps of 1 / `CONFIDENCE_STEPS`."""
     watched: np.ndarray | None = None
     """With a last axis for the outputs that directions name."""
+    differences: np.ndarray | None = None
+    """For a spatial task, the `Difference` of each tested pair."""
 
     @property
     def tested(self) -> np.ndarray:
@@ -103,6 +106,8 @@ class Criteria:
             valid = scores <= (np.inf if self.threshold is None else self.threshold)
         valid[:, 0] = False
         changed = np.ones_like(valid) if changed is None else changed
+        if isinstance(self.task, SpatialTask):
+            return self._by_objects(self.task, Outcomes(sources, grid, valid, changed, valid))
         wrong = self.task.disagree(self.expected_grid(grid[:, 0]), grid)
         if not self.keeps_label.all():
             assert watched is not None
@@ -110,6 +115,17 @@ class Criteria:
             for node in self.directions:
                 wrong[:, node] = self._moves_the_wrong_way(node, watched, wrong[:, node])
         return Outcomes(sources, grid, valid, changed, valid & changed & wrong, watched=watched)
+
+    def _by_objects(self, task: SpatialTask, unjudged: Outcomes) -> Outcomes:
+        """A pair with no object to check tests nothing. It would only dilute the failure rate."""
+        grid, tested = unjudged.predictions, unjudged.tested
+        expected = np.broadcast_to(self.expected_grid(grid[:, 0]), grid.shape)
+        differences, changed = np.full(grid.shape, None), unjudged.changed.copy()
+        differences[tested] = found = task.differences(expected[tested], grid[tested])
+        failed = np.zeros_like(tested)
+        failed[tested] = [bool(one.changes) for one in found]
+        changed[tested] = [bool(one.checked) for one in found]
+        return replace(unjudged, changed=changed, failed=failed, differences=differences)
 
     def watched_column(self, node: int) -> int:
         return list(map(repr, self.relations.watched)).index(repr(self.directions[node].watched))

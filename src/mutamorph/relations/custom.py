@@ -10,11 +10,13 @@ import torch
 from mutamorph.core.dataset import objects
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch
+from mutamorph.core.spatial.geometry import Step
 from mutamorph.core.usercode import describe, load_object
 from mutamorph.data.batches import join
 from mutamorph.relations.draws import own_generators, seed_generators
 from mutamorph.relations.kinds import Custom
-from mutamorph.relations.libraries import adapted, library_of
+from mutamorph.relations.libraries import adapted, library_of, moves_pixels
+from mutamorph.relations.maps import Size
 
 # A photo is a batch of its own, so to repeat every batch's first input would double the cost.
 _REPEATED_BATCHES = 16
@@ -48,6 +50,33 @@ class CustomTransform:
     def _seeded(self, batch: Batch, seeds: np.ndarray, row: int) -> Batch:
         seed_generators(int(seeds[row]), batch)
         return _checked(self._name, self._function, batch[row : row + 1])
+
+
+def custom_map(relation: Custom) -> Callable[[Size, Size, int], Step]:
+    """Without a `map`, the relation is taken to leave every point where it is."""
+    if relation.map is None and moves_pixels(load_object(relation.function)):
+        raise MutamorphError(
+            f"The relation '{relation.name}' moves or covers pixels, and boxes and masks cannot "
+            "follow. Use a built-in relation, or a function with a `map`."
+        )
+
+    def step(before: Size, after: Size, seed: int) -> Step:
+        if relation.map is None:
+            return Step()
+        try:
+            with own_generators(None):
+                seed_generators(seed, None)  # So that it can repeat the function's draws.
+                found = np.array(load_object(relation.map)(*before, **relation.arguments), float)
+            matrix = np.vstack([found, [0, 0, 1]])[:3].reshape(3, 3)
+            np.linalg.inv(np.asarray_chkfinite(matrix))
+        except Exception as error:
+            raise MutamorphError(
+                f"The map of '{relation.name}' must return a 2 x 3 or 3 x 3 matrix that can be "
+                f"inverted. {describe(error)}"
+            ) from error
+        return Step.of_pixels(matrix / matrix[2, 2], before, after)
+
+    return step
 
 
 def _function_of(relation: Custom) -> Callable[[Any], Any]:

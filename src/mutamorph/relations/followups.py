@@ -8,17 +8,21 @@ import numpy as np
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.predictor import Batch, Stream
 from mutamorph.core.seeding import derive_seed
+from mutamorph.core.spatial.geometry import View
 from mutamorph.data.batches import read_batches, regroup, take
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.relations.settings import RelationsConfig
-from mutamorph.relations.transforms import bind
+from mutamorph.relations.transforms import bind, bind_map
 from mutamorph.relations.tree import NO_CHILD, Tree
 
 # Sources times composites handled at once. It bounds the masks and the results in memory,
 # and keeps a block's manifest within one Parquet row group.
 _MOST_CELLS = 2**19
+_MOST_SPATIAL_CELLS = 2**11
+Views = dict[tuple[int, int], View]
+"""By source and node, how the source's points reach that follow-up."""
 
 
 class Followups:
@@ -29,6 +33,7 @@ class Followups:
         self.tree = Tree(config)
         self.seed = seed
         self._transforms = [bind(relation, dataset.columns) for relation in config.use or []]
+        self._maps = list(map(bind_map, config.use or [])) if dataset.is_spatial else []
         # By family, so that the levels of a ladder differ in strength alone.
         self._relation_seeds = [derive_seed(relation.family) for relation in config.use or []]
 
@@ -40,13 +45,17 @@ class Followups:
 
     def blocks(self, sources: np.ndarray) -> list[np.ndarray]:
         """`sources` in parts small enough for `walk`."""
-        step = max(1, _MOST_CELLS // len(self.tree.paths))
+        most = _MOST_SPATIAL_CELLS if self.dataset.is_spatial else _MOST_CELLS
+        step = max(1, most // len(self.tree.paths))
         return [sources[start : start + step] for start in range(0, len(sources), step)]
 
-    def walk(self, sources: np.ndarray, wanted: np.ndarray | None = None) -> Stream:
+    def walk(
+        self, sources: np.ndarray, wanted: np.ndarray | None = None, views: Views | None = None
+    ) -> Stream:
         """Yields `(ids, batch)` for each cell of `wanted`, a mask over `sources` and the nodes.
 
-        `sources` is sorted. By default every cell is wanted.
+        `sources` is sorted. By default every cell is wanted. `views` gains each cell before it is
+        yielded.
         """
         if wanted is None:
             wanted = np.ones((len(sources), self.tree.size), bool)
@@ -62,7 +71,14 @@ class Followups:
                 parents = batch if len(chosen) == len(rows) else take(batch, chosen)
                 own_seeds = seeds[rows[chosen]] ^ self._relation_seeds[relation]
                 cells = np.stack([rows[chosen], below[relation, chosen]], 1)
-                yield cells, self._transforms[relation](parents, own_seeds)
+                built = self._transforms[relation](parents, own_seeds)
+                if views is not None:
+                    sizes = tuple(parents.shape[2:]), tuple(built.shape[2:])
+                    own = sources[rows[chosen]], nodes[chosen], cells[:, 1], own_seeds
+                    for source, parent, node, seed in np.stack(own, 1).tolist():
+                        step = self._maps[relation](*sizes, seed)
+                        views[source, node] = views.get((source, parent), View()).then(step)
+                yield cells, built
 
         def descend(cells: np.ndarray, batch: Batch) -> Stream:
             rows, nodes = cells.T

@@ -251,6 +251,9 @@ class Custom(Relation):
     batched: bool = False
     """`true` promises that the function is not random and treats each input alone, so that it
     may get whole batches. Otherwise it gets one input at a time, under that source's seed."""
+    map: CodeRef | None = None
+    """For boxes and masks, if it moves pixels: a function of `height`, `width` and the `arguments`
+    that returns the 2 x 3 or 3 x 3 matrix from a source's `(x, y, 1)` to the follow-up's."""
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -261,20 +264,26 @@ class Kind(NamedTuple):
     parameters: type[Relation]
     function: str
     """It takes a batch, then `seeds` if it is random, and the parameters by name."""
+    map: str | None = None
+    """If it moves or covers pixels, its function in `maps`."""
 
 
 KINDS = {
-    "rotation": Kind(Rotation, "mutamorph.relations.warps:rotation"),
+    "rotation": Kind(
+        Rotation, "mutamorph.relations.warps:rotation", "mutamorph.relations.maps:rotation"
+    ),
     "brightness": Kind(Enhancement, "mutamorph.relations.pixels:brightness"),
     "sharpness": Kind(Enhancement, "mutamorph.relations.pixels:sharpness"),
     "contrast": Kind(Enhancement, "mutamorph.relations.pixels:contrast"),
     "blur": Kind(Window, "mutamorph.relations.pixels:blur"),
-    "shear": Kind(Shear, "mutamorph.relations.warps:shear"),
-    "translation": Kind(Translation, "mutamorph.relations.warps:translation"),
-    "hflip": Kind(Plain, "mutamorph.relations.warps:hflip"),
-    "vflip": Kind(Plain, "mutamorph.relations.warps:vflip"),
-    "scale": Kind(Scale, "mutamorph.relations.warps:scale"),
-    "crop": Kind(Crop, "mutamorph.relations.warps:crop"),
+    "shear": Kind(Shear, "mutamorph.relations.warps:shear", "mutamorph.relations.maps:shear"),
+    "translation": Kind(
+        Translation, "mutamorph.relations.warps:translation", "mutamorph.relations.maps:translation"
+    ),
+    "hflip": Kind(Plain, "mutamorph.relations.warps:hflip", "mutamorph.relations.maps:hflip"),
+    "vflip": Kind(Plain, "mutamorph.relations.warps:vflip", "mutamorph.relations.maps:vflip"),
+    "scale": Kind(Scale, "mutamorph.relations.warps:scale", "mutamorph.relations.maps:scale"),
+    "crop": Kind(Crop, "mutamorph.relations.warps:crop", "mutamorph.relations.maps:crop"),
     "noise": Kind(Noise, "mutamorph.relations.pixels:noise"),
     "saturation": Kind(Enhancement, "mutamorph.relations.pixels:saturation"),
     "bit_depth": Kind(BitDepth, "mutamorph.relations.pixels:bit_depth"),
@@ -282,10 +291,14 @@ KINDS = {
     "erosion": Kind(Window, "mutamorph.relations.pixels:erosion"),
     "dilation": Kind(Window, "mutamorph.relations.pixels:dilation"),
     "fog": Kind(Fog, "mutamorph.relations.pixels:fog"),
-    "perspective": Kind(Perspective, "mutamorph.relations.warps:perspective"),
+    "perspective": Kind(
+        Perspective, "mutamorph.relations.warps:perspective", "mutamorph.relations.maps:perspective"
+    ),
     "gamma": Kind(Gamma, "mutamorph.relations.pixels:gamma"),
     "hue": Kind(Hue, "mutamorph.relations.pixels:hue"),
-    "occlusion": Kind(Occlusion, "mutamorph.relations.pixels:occlusion"),
+    "occlusion": Kind(
+        Occlusion, "mutamorph.relations.pixels:occlusion", "mutamorph.relations.maps:occlusion"
+    ),
     "defocus_blur": Kind(Defocus, "mutamorph.relations.optics:defocus_blur"),
     "motion_blur": Kind(Motion, "mutamorph.relations.optics:motion_blur"),
     "pixelate": Kind(Pixelate, "mutamorph.relations.optics:pixelate"),

@@ -1,5 +1,6 @@
 """torchvision's and albumentations' transforms as functions of a uint8 NCHW tensor."""
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
@@ -14,6 +15,7 @@ from torch import Tensor
 from mutamorph.data.images import pixels_of, to_pillow
 
 _TAKE_PILLOW = ("ToTensor", "PILToTensor")
+_GEOMETRIC = re.compile("Flip|Crop|Pad|Rotat|Affine|Perspective|Elastic|Zoom|Erasing|Aug")
 
 
 def library_of(transform: Any) -> str | None:
@@ -21,6 +23,18 @@ def library_of(transform: Any) -> str | None:
     kind = transform if isinstance(transform, type) else type(transform)
     homes = {parent.__module__.partition(".")[0] for parent in kind.__mro__}
     return next((library for library in _CALLS if library in homes), None)
+
+
+def moves_pixels(transform: Any) -> bool:
+    """Whether a library's transform, or any step of it, is one that the library calls geometric."""
+    if not (library := library_of(transform)):
+        return False
+    kind = transform if isinstance(transform, type) else type(transform)
+    if library == "albumentations":
+        is_geometric = any(parent.__name__ == "DualTransform" for parent in kind.__mro__)
+    else:
+        is_geometric = bool(_GEOMETRIC.search(kind.__name__))
+    return is_geometric or any(map(moves_pixels, getattr(transform, "transforms", ())))
 
 
 def adapted(transform: Any) -> Callable[[Tensor], Tensor]:

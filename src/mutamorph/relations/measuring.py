@@ -1,16 +1,19 @@
 """Fills the grid of follow-ups: which repeat another, and what a network makes of the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import repeat, tee
 
 import numpy as np
 from torch import Tensor
 from tqdm import tqdm
 
+from mutamorph.core.dataset import objects
 from mutamorph.core.predictor import Predictor, Stream
 from mutamorph.core.progress import progress
+from mutamorph.core.spatial.geometry import View
 from mutamorph.data.modalities import MODALITIES
-from mutamorph.relations.followups import Followups
+from mutamorph.relations.followups import Followups, Views
 from mutamorph.relations.grids import CONFIDENCE_STEPS, Block, Repeats, Values, distinct_cells
 
 Run = Callable[[Stream], Stream]
@@ -39,8 +42,13 @@ def predict(
     """
     names, watched = classes or followups.dataset.classes, followups.relations.watched
 
+    views: Views | None = {} if model.task.is_spatial else None
+
     def answers(stream: Stream) -> Results:
         for ids, scores in model.run(stream, followups.describe):
+            if views is not None:
+                placed = zip(scores, map(tuple, ids.tolist()), strict=True)
+                scores = objects([replace(one, view=views.get(at, View())) for one, at in placed])
             found = {"prediction": model.task.decide(scores)}
             if (
                 "scores" in model.capabilities
@@ -50,11 +58,13 @@ def predict(
                     sure.mul(CONFIDENCE_STEPS).round_().nan_to_num_(CONFIDENCE_STEPS).byte()
                 )
             if watched:
-                outputs = [model.task.output_index(one, names, scores.shape[1]) for one in watched]
+                outputs = [model.task.output_index(one, names, scores.shape[-1]) for one in watched]
                 found["watched"] = model.task.watched(scores, outputs)
             yield ids, found
+        if views:
+            views.clear()
 
-    return _measure(followups, answers, manifest, "predict", passes)
+    return _measure(followups, answers, manifest, "predict", passes, views)
 
 
 def validate(
@@ -80,11 +90,13 @@ def _measure(
     manifest: Iterable[Repeats],
     label: str,
     passes: int | None,
+    views: Views | None = None,
 ) -> Iterator[Values]:
     with progress(None, label, total=passes, unit="input") as bar:
         for sources, same_as in manifest:
             distinct = distinct_cells(same_as)
-            grids = _grids(run(followups.walk(sources, distinct)), sources, distinct.shape[1], bar)
+            results = run(followups.walk(sources, distinct, views))
+            grids = _grids(results, sources, distinct.shape[1], bar)
             yield {name: grid[distinct] for name, grid in grids.items()}
 
 
@@ -94,7 +106,7 @@ def _grids(results: Results, sources: np.ndarray, nodes: int, bar: tqdm) -> Valu
     for ids, measured in results:
         cells = np.searchsorted(sources, ids[:, 0]), ids[:, 1]
         for name, tensor in measured.items():
-            values = tensor.cpu().numpy()
+            values = tensor.cpu().numpy() if isinstance(tensor, Tensor) else tensor
             if name not in grids:
                 grids[name] = np.zeros((len(sources), nodes, *values.shape[1:]), values.dtype)
             grids[name][cells] = values

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mutamorph.models.preprocess import grey
-from mutamorph.relations.draws import uniform
+from mutamorph.relations.maps import occluded
 
 # OpenCV's fixed kernels for sigma 0. Those of 3 and 5 are binomial.
 _GAUSSIAN = {size: [comb(size - 1, k) for k in range(size)] for size in (3, 5)}
@@ -76,14 +76,9 @@ def hue(images: Tensor, *, degrees: float) -> Tensor:
 
 
 def occlusion(images: Tensor, seeds: np.ndarray, *, share: float) -> Tensor:
-    height, width = images.shape[2:]
-    wide = max(1, round(sqrt(share) * width))
-    tall = min(height, max(1, round(share * height * width / wide)))
-    lines = []
-    for place, side, length in zip(
-        uniform(seeds, 0, 2).T, (height, width), (tall, wide), strict=True
-    ):
-        offsets = np.arange(side) - np.floor(place * (side - length + 1))[:, None]
+    (starts, sides), lines = occluded(images.shape[2:], seeds, share), []
+    for start, side, length in zip(starts.T, images.shape[2:], sides, strict=True):
+        offsets = np.arange(side) - start[:, None]
         is_covered = (offsets >= 0) & (offsets < length)
         lines.append(torch.from_numpy(-is_covered.view(np.uint8)).to(images.device))
     covered = lines[0][:, None, :, None] & lines[1][:, None, None, :]

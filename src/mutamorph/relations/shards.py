@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mutamorph.core.dataset import objects
 from mutamorph.core.files import StrPath
+from mutamorph.core.tasks.base import Task
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.relations.grids import Block, Measurements, Repeats, Values, distinct_cells
 from mutamorph.tables import open_table, read_notes, table_writer
@@ -46,9 +48,11 @@ def write_measurements(path: StrPath, blocks: Iterable[Values], notes: dict[str,
     first = next(blocks, {"score": np.zeros(0, np.float32)})
     floats = [name for name, values in first.items() if values.dtype.kind == "f"]
     options = {"use_dictionary": not floats, "use_byte_stream_split": bool(floats)}
-    with table_writer(path, _as_table(first).schema, notes, **options) as append:
-        for values in chain([first], blocks):
-            append(_as_table(values))
+    tables = (_as_table(values, notes) for values in chain([first], blocks))
+    with table_writer(path, (table := next(tables)).schema, notes, **options) as append:
+        append(table)
+        for table in tables:
+            append(table)
 
 
 def load_measurements(files: Any, predictions: Sequence[StrPath] | None = None) -> Measurements:
@@ -58,39 +62,42 @@ def load_measurements(files: Any, predictions: Sequence[StrPath] | None = None) 
     """
     predictions = predictions or files["predictions"]
     notes, scores = read_notes(predictions[0]), list(files["scores"])
-    shards = _Shards(list(zip_longest(files["manifests"], predictions, scores)))
-    return Measurements(TASKS[notes["task"]], notes["classes"], shards, bool(scores))
+    task = TASKS[notes["task"]]
+    shards = _Shards(list(zip_longest(files["manifests"], predictions, scores)), task)
+    return Measurements(task, notes["classes"], shards, bool(scores))
 
 
 @dataclass(frozen=True)
 class _Shards:
     files: list[tuple[StrPath, StrPath, StrPath | None]]
+    task: Task
 
     def __iter__(self) -> Iterator[Block]:
         for manifest, *paths in self.files:
             groups = [_row_groups(path) for path in paths if path]
             for sources, same_as in read_manifest(manifest):
                 count = int(distinct_cells(same_as).sum())
-                parts = [_as_values(_next_block(own, count)) for own in groups]
+                parts = [_as_values(_next_block(own, count), self.task) for own in groups]
                 yield Block(sources, same_as, dict(ChainMap(*parts)))
 
 
-def _as_table(values: Values) -> pa.Table:
-    return pa.table(
-        {
-            name: own
-            if own.ndim == 1
-            else pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1])
-            for name, own in values.items()
-        }
-    )
+def _as_table(values: Values, notes: dict[str, Any]) -> pa.Table:
+    def column(own: np.ndarray) -> Any:
+        if own.dtype == object:
+            return TASKS[notes["task"]].as_column(own)
+        is_flat = own.ndim == 1
+        return own if is_flat else pa.FixedSizeListArray.from_arrays(own.ravel(), own.shape[1])
+
+    return pa.table({name: column(own) for name, own in values.items()})
 
 
-def _as_values(table: pa.Table) -> Values:
+def _as_values(table: pa.Table, task: Task) -> Values:
     values = {}
     for name, column in zip(table.column_names, table.combine_chunks().columns, strict=True):
         is_vector = pa.types.is_fixed_size_list(column.type)
         flat = (column.chunk(0).flatten() if is_vector else column).to_numpy(zero_copy_only=False)
+        if pa.types.is_struct(column.type):
+            flat = objects([task.restored(one, 0) for one in flat])
         values[name] = flat.reshape(len(table), -1) if is_vector else flat
     return values
 

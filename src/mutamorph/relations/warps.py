@@ -1,7 +1,6 @@
-"""Image relations that move pixels. Each is a matrix from a follow-up's place to the source's."""
+"""Image relations that move pixels. `maps` says where to."""
 
 from functools import lru_cache
-from math import cos, radians, sin
 
 import numpy as np
 import torch
@@ -10,32 +9,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from mutamorph.data.batches import join, take
+from mutamorph.relations import maps
+from mutamorph.relations.maps import Matrix
 
-Matrix = tuple[float, ...]
-"""As Pillow takes it: 6 numbers for an affine map, or 8 for a perspective one."""
 _MOST_SMOOTHED_SIDE = 64
 
 
 def rotation(images: Tensor, *, degrees: float, smooth: bool) -> Tensor:
-    height, width = images.shape[2:]
-    angle = -radians(degrees % 360)
-    # Rounded and summed as Pillow does, so that the same pixel wins at a tie.
-    along, across = round(cos(angle), 15), round(sin(angle), 15)
-    left = along * -width / 2 + across * -height / 2 + width / 2
-    top = -across * -width / 2 + along * -height / 2 + height / 2
-    return _warp(images, (along, across, left, -across, along, top), smooth)
+    return _warp(images, maps.rotation(images.shape[2:], degrees=degrees), smooth)
 
 
 def perspective(images: Tensor, *, tilt: float) -> Tensor:
-    """The right edge turns away and gets shorter, while all four corners stay in the frame."""
-    height, width = images.shape[2:]
-    kept = 1 - tilt
-    matrix = (kept, 0, 0, -tilt * height / (2 * width), 1, 0, -tilt / width, 0)
-    return _warp(images, matrix, smooth=True)
+    return _warp(images, maps.perspective(images.shape[2:], tilt=tilt), smooth=True)
 
 
 def shear(images: Tensor, *, factor: float) -> Tensor:
-    return _warp(images, (1, factor, 0, 0, 1, 0))
+    return _warp(images, maps.shear(images.shape[2:], factor=factor))
 
 
 def translation(images: Tensor, *, x: int, y: int) -> Tensor:
@@ -57,14 +46,14 @@ def vflip(images: Tensor) -> Tensor:
 
 
 def scale(images: Tensor, *, factor: float) -> Tensor:
-    return _warp(images, _zoom(images, 1 / factor, 0.5, 0.5))
+    return _warp(images, maps.scale(images.shape[2:], factor=factor))
 
 
 def crop(images: Tensor, seeds: np.ndarray, *, share: float) -> Tensor:
     order = np.argsort(seeds, kind="stable")
     distinct, counts = np.unique(seeds, return_counts=True)
     parts = [
-        _warp(part, _zoom(images, share, *np.random.default_rng(seed).random(2).tolist()))
+        _warp(part, maps.crop(images.shape[2:], seed=seed, share=share))
         for seed, part in zip(distinct, take(images, order).split(counts.tolist()), strict=True)
     ]
     return take(join(parts), order.argsort())
@@ -72,11 +61,6 @@ def crop(images: Tensor, seeds: np.ndarray, *, share: float) -> Tensor:
 
 def _overlap(shift: int, length: int) -> slice:
     return slice(max(0, shift), length + min(0, shift))
-
-
-def _zoom(images: Tensor, share: float, across: float, down: float) -> Matrix:
-    height, width = images.shape[2:]
-    return share, 0, (1 - share) * width * across, 0, share, (1 - share) * height * down
 
 
 def _warp(images: Tensor, matrix: Matrix, smooth: bool = False) -> Tensor:

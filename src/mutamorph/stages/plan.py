@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.gate import CheckConfig
 from mutamorph.core.predictor import Capability, lacking
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.subjects.plan import SubjectPlan
 
 Finished = Callable[..., Any]
@@ -28,6 +29,8 @@ class Part(NamedTuple):
 class StagePlan(ABC):
     title: ClassVar[str] = "This stage"
     requires: ClassVar[tuple[Capability, ...]] = ()
+    takes_spatial: ClassVar[bool] = False
+    """Whether it supports tasks whose answers are boxes or masks."""
 
     def __init__(self, subjects: SubjectPlan) -> None:
         self.subjects, self.shared = subjects, subjects.config
@@ -42,6 +45,9 @@ class StagePlan(ABC):
 
     def needs(self, name: str) -> str | None:
         """What a subject lacks for this stage, if anything."""
+        subject = self.shared.subjects.get(name)
+        if subject and TASKS[subject.task].is_spatial:
+            return None if self.takes_spatial else f"{self.title} does not support {subject.task}."
         if self.requires and (
             wanted := lacking(self.requires, self.shared.subjects[name].model.capabilities)
         ):

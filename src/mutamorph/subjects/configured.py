@@ -40,7 +40,9 @@ class ConfiguredSubject(Subject):
         weights = self.spec.model.weights or self.spec.trained
         if self.modality == "table" and (saved := trained_columns(weights)):
             check_columns(saved, self.inputs("test").columns, str(weights))
-        built = load_network(self.spec.model, self.modality, weights, lambda: self.blueprint)
+        built = load_network(
+            self.spec.model, self.modality, weights, lambda: self.blueprint, self.task
+        )
         announce(self, "weights", built.network)
         return built
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 from pydantic_core import to_json
 
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.settings import Name, Settings
+from mutamorph.core.tasks.detection import LOWEST_THRESHOLD
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.formats.registry import FORMATS
 from mutamorph.data.modalities import MODALITIES
@@ -19,12 +20,40 @@ from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.settings import ModelConfig, PreprocessConfig
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.columns import trained_columns
-from mutamorph.subjects.shrinking import ModelSetup, Shrinking, ask_in_another_process, shrinking
+from mutamorph.subjects.shrinking import (
+    ModelSetup,
+    Shrinking,
+    ask_in_another_process,
+    shrinking,
+    spatial_shrinking,
+)
 from mutamorph.subjects.spec import SubjectSpec
 from mutamorph.validity.settings import ValidityConfig
 
+Score = Annotated[float, Field(ge=LOWEST_THRESHOLD, le=1)]
 
-class SubjectConfig(Settings):
+
+class Matching(Settings):
+    thresholds: tuple[Score, Score] | None = None
+    """Detection: an object that scores the higher one on an image must score the lower one on its
+    follow-up, and the reverse. Default: `[0.3, 0.7]`."""
+    min_iou: float | None = Field(default=None, gt=0, le=1)
+    """Detection and segmentation: the least overlap of a box or a region with its moved original.
+    Default: 0.5."""
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {key: own for key in Matching.model_fields if (own := getattr(self, key))}
+
+    @field_validator("thresholds")
+    @classmethod
+    def _rise(cls, scores: tuple[float, float] | None) -> tuple[float, float] | None:
+        if scores and scores[0] > scores[1]:
+            raise ValueError("write the lower score first, as in [0.3, 0.7]")
+        return scores
+
+
+class SubjectConfig(Matching):
     task: TaskName = "classification"
     """What the model predicts."""
     data: DataConfig
@@ -56,6 +85,14 @@ class SubjectConfig(Settings):
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
+        try:
+            is_spatial = TASKS[self.task].with_limits(self.limits).is_spatial
+        except MutamorphError as error:
+            raise ValueError(str(error)) from None
+        if is_spatial and (self.is_trained_here or self.data.modality != "image"):
+            raise ValueError(
+                f"{self.task} needs images and a trained model. Give model.weights, no `training`"
+            )
         if self.is_trained_here and not self.data.train:
             raise ValueError(
                 f"{self.model.source} must be trained: add data.train or model.weights"
@@ -64,10 +101,11 @@ class SubjectConfig(Settings):
             raise ValueError(f"{self.model.source} cannot be trained. Remove `training`")
         if TASKS[self.task].has_classes and (self.tolerance is not None or self.bucket):
             raise ValueError("`tolerance` and `bucket` need `task: regression`")
-        task = FORMATS[self.data.format].task or self.task
-        if task != self.task and self.data.labelled:
+        tasks = FORMATS[self.data.format].tasks
+        if tasks and self.task not in tasks and self.data.labelled:
             raise ValueError(
-                f"{self.data.format} labels need `task: {task}`. Set it, or data.labelled: false"
+                f"{self.data.format} labels need `task: {' or '.join(tasks)}`. Set it, or "
+                "data.labelled: false"
             )
         return self
 
@@ -97,6 +135,7 @@ class SubjectsConfig(Settings):
 
     def data_spec(self, name: str) -> DataSpec:
         subject = self.subjects[name]
+        is_spatial = TASKS[subject.task].is_spatial
         spec = DataSpec(
             data=subject.data.model_copy(update={"classes": None}),
             task=subject.task,
@@ -104,8 +143,12 @@ class SubjectsConfig(Settings):
             trained_columns=trained_columns(subject.model.weights)
             if subject.data.modality == "table"
             else (),
-            imagenet_crop=self.relations_of(name).imagenet_crop,
+            imagenet_crop=self.relations_of(name).imagenet_crop and not is_spatial,
         )
+        if is_spatial:
+            return spec.model_copy(
+                update=spatial_shrinking(self.relations_of(name).max_side)._asdict()
+            )
         if spec.imagenet_crop or not MODALITIES[subject.data.modality].has_pixels:
             return spec
         max_side, models = self.relations_of(name).max_side, self.models_of(name)

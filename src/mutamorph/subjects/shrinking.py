@@ -63,6 +63,11 @@ def shrinking(
     return Shrinking(side, max(resized, default=0))
 
 
+def spatial_shrinking(max_side: MaxSide) -> Shrinking:
+    """By default boxes and masks stay in the pixels of the user's own files."""
+    return Shrinking(max_side if isinstance(max_side, int) else None)
+
+
 def ask_in_another_process(model: ModelConfig | None, written: PreprocessConfig) -> InputSize:
     """For planning, which cannot afford to import torch."""
     return _answer(to_json({"model": model, "preprocess": written}).decode())

@@ -13,11 +13,13 @@ from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch, Capability
 from mutamorph.core.tasks.base import Task
+from mutamorph.core.tasks.spatial import SpatialTask
 from mutamorph.data.batches import device, join, read_batches
 from mutamorph.data.classes import (
     ClassList,
     numbered_order,
     output_classes,
+    spatial_classes,
     training_classes,
     with_output_labels,
 )
@@ -31,6 +33,7 @@ from mutamorph.models.networks.blueprint import Blueprint, Built
 from mutamorph.models.preprocess import for_cropped, preprocess
 from mutamorph.models.probing import at_precision, probed
 from mutamorph.models.settings import PreprocessConfig
+from mutamorph.models.spatial import SpatialModel
 from mutamorph.models.transforms import from_function, from_processor
 
 
@@ -82,6 +85,8 @@ class Subject(ABC):
         return replace(self.as_model(self.built(seed), "train"), is_trained_here=True)
 
     def built(self, seed: int) -> Built:
+        if self.task.is_spatial:
+            raise MutamorphError(f"This step trains the model, which {self.task.name} cannot.")
         torch.manual_seed(seed)
         if isinstance((built := self.build()).network, Estimator):
             raise MutamorphError("This step trains the model, and so needs a torch.nn.Module.")
@@ -106,7 +111,7 @@ class Subject(ABC):
                 "If the model takes larger ones, raise it or remove it."
             ) from error
         lost = {"gradients"} if model.preprocessing.function else set()
-        return replace(model, capabilities=self.capabilities - lost)
+        return replace(model, capabilities=self.capabilities & model.capabilities - lost)
 
     def dataset(self, split: Split) -> Dataset:
         """A split, labelled by the model's output indices."""
@@ -124,6 +129,8 @@ class Subject(ABC):
         if not self.task.has_classes:
             return None
         model = self.model
+        if self.task.is_spatial:
+            return spatial_classes(self.listed, model.classes, model.width, self.inputs("test"))
         if self.task.is_exclusive and not (self.listed or model.classes or model.is_trained_here):
             labelled = (data for data in map(self.inputs, self.splits) if data.labels is not None)
             data = next(labelled, None)
@@ -178,8 +185,10 @@ def as_model(
 ) -> Model:
     """Puts a network on the device and probes it on the first of `data`."""
     network = built.network.to(device()).eval()
-    config = _preprocessing(built, wanted, data) if _has_pixels(data) else wanted
     dtype = built.dtype or _network_dtype(network)
+    if isinstance(task, SpatialTask):
+        return _spatial_model(replace(built, network=network, dtype=dtype), task, wanted, data)
+    config = _preprocessing(built, wanted, data) if _has_pixels(data) else wanted
     model = built.runner(
         network, task, data.modality, config, built.classes, dtype=dtype, output=built.output
     )
@@ -187,11 +196,22 @@ def as_model(
     return probed(model, first_inputs(data), outputs, _expected_width(built, data))
 
 
+def _spatial_model(
+    built: Built, task: SpatialTask, wanted: PreprocessConfig, data: Dataset
+) -> Model:
+    config = built.configure(wanted) if built.configure else _usual_steps(built, wanted, data)
+    model = SpatialModel(built.network, task, data.modality, config, built.classes)
+    own = replace(model, capabilities=frozenset(), output=built.output)
+    return replace(own, dtype=built.dtype or own.dtype).probed(first_inputs(data)[:1])
+
+
 def labelled_for(model: Model, data: Dataset, classes: list[str] | None) -> Dataset:
     if isinstance(model.network, Estimator):
         model.network.meet(data.columns)
     if classes is not None:
         return with_output_labels(data, classes)
+    if model.task.is_spatial:
+        return data
     if data.labels is not None and data.labels.shape[1] != model.width:
         raise MutamorphError(
             f"The model has {model.width} outputs, but the labels have {data.labels.shape[1]}. "

@@ -8,7 +8,7 @@ indices, or numbers.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,8 @@ class Task(ABC):
     """Whether the outputs stand for classes, so that an answer is either right or wrong."""
     is_exclusive: ClassVar[bool] = False
     """Whether each input belongs to exactly one class."""
+    is_spatial: ClassVar[bool] = False
+    """Whether answers have a place in the image, and move with it. See `SpatialTask`."""
 
     # Decoding
 
@@ -82,6 +84,12 @@ class Task(ABC):
             raise MutamorphError(
                 f"expect: '{name}' is not one class of the model. {suggest(spelt, classes)}"
             ) from None
+
+    def with_limits(self, limits: Mapping[str, Any]) -> Self:
+        """The task with the user's `thresholds` and `min_iou`, which not every task has."""
+        for key in limits:
+            raise MutamorphError(f"`{key}` is not for `task: {self.name}`. Remove it")
+        return self
 
     def fitted(
         self, predictions: Callable[[], np.ndarray], tolerance: float | None, bucket: float | None
@@ -127,6 +135,9 @@ class Task(ABC):
     @abstractmethod
     def as_column(self, values: np.ndarray) -> pa.Array:
         """Predictions or labels in the stored form."""
+
+    def as_labels(self, labels: np.ndarray) -> pa.Array:
+        return self.as_column(labels)
 
     def as_names(self, column: pa.Array, classes: Sequence[str] | None) -> pa.Array | None:
         """A stored column with class names in place of indices, if it holds classes."""

@@ -5,11 +5,14 @@ from typing import Any
 
 from mutamorph.core.tasks.base import Task
 from mutamorph.core.tasks.classification import Classification
+from mutamorph.core.tasks.detection import Detection
 from mutamorph.core.tasks.multilabel import Multilabel
 from mutamorph.core.tasks.regression import Regression
+from mutamorph.core.tasks.segmentation import Segmentation
 
 TASKS: dict[str, Task] = {
-    task.name: task for task in (Classification(), Multilabel(), Regression())
+    task.name: task
+    for task in (Classification(), Multilabel(), Regression(), Detection(), Segmentation())
 }
 
 

@@ -9,10 +9,12 @@ class Format(NamedTuple):
     locate: str | None = None
     """A function from the path in the config, and a split, to the path that holds that split."""
     modality: str = "image"
-    task: str | None = None
-    """The only task that its labels fit, if there is one."""
+    tasks: tuple[str, ...] = ()
+    """The only tasks that its labels fit, if they do not fit all."""
     encoding: str = "utf-8-sig"
 
+
+_ANNOTATED = ("multilabel", "detection", "segmentation")
 
 FORMATS = {
     "folder": Format("mutamorph.data.formats.folders:read_folder"),
@@ -35,14 +37,14 @@ FORMATS = {
     "voc": Format(
         "mutamorph.data.formats.annotated:read_voc",
         "mutamorph.data.formats.annotated:locate_voc",
-        task="multilabel",
+        tasks=_ANNOTATED,
     ),
-    "coco": Format("mutamorph.data.formats.annotated:read_coco", task="multilabel"),
+    "coco": Format("mutamorph.data.formats.annotated:read_coco", tasks=_ANNOTATED),
     "utkface": Format("mutamorph.data.formats.folders:read_utkface"),
     "udacity": Format(
         "mutamorph.data.formats.labelled_rows:read_udacity",
         "mutamorph.data.formats.labelled_rows:locate_udacity",
-        task="regression",
+        tasks=("regression",),
     ),
     "torchvision": Format("mutamorph.data.formats.downloads:read_download"),
     "mlxtend": Format(

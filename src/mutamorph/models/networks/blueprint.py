@@ -39,6 +39,8 @@ class Request(NamedTuple):
     """With one, a hub's network gets an output layer of that size."""
     weights: Weights | None = None
     """What will be loaded into the network afterwards."""
+    spatial_task: str | None = None
+    """`detection` or `segmentation`, if the subject is for one of those."""
 
     @property
     def name(self) -> str:
@@ -70,6 +72,8 @@ class Built:
     renamed: Callable[[Weights], Weights] | None = None
     """From the keys that its library saves to those of the network."""
     runner: type[Model] = Model
+    configure: Callable[[PreprocessConfig], PreprocessConfig] | None = None
+    """For a network that preprocesses for itself: takes the user's keys, and gives what is left."""
 
     @property
     def task(self) -> str | None:

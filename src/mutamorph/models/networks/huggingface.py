@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from mutamorph.core.errors import MutamorphError
 from mutamorph.models.networks.blueprint import Built, Request, Weights
 from mutamorph.models.networks.hubs import extra, timm_preprocessing, with_synsets
+from mutamorph.models.networks.huggingface_spatial import kind_of, with_processor
 from mutamorph.models.settings import PreprocessConfig, ProcessorSteps
 from mutamorph.models.tokens import TokenModel
 from mutamorph.models.transforms import EachImage
@@ -27,8 +28,10 @@ def from_hf(request: Request) -> Built:
     arguments: dict[str, Any] = request.config.arguments
     where = {key: arguments[key] for key in _WHERE if key in arguments}
     where["trust_remote_code"] = False
-    kind = getattr(library, f"AutoModelFor{'Sequence' if is_text else 'Image'}Classification")
     config = library.AutoConfig.from_pretrained(name, **(arguments | where))
+    kind = kind_of(library, config, request.spatial_task, name) or getattr(
+        library, f"AutoModelFor{'Sequence' if is_text else 'Image'}Classification"
+    )
     if outputs and outputs != config.num_labels:
         config.num_labels, config.problem_type = outputs, None
     if request.needs_hub_weights:
@@ -41,10 +44,14 @@ def from_hf(request: Request) -> Built:
             )
     else:
         model = kind.from_config(config)
-    names = [label for _, label in sorted((config.id2label or {0: "LABEL_0"}).items())]
+    labels = config.id2label or {0: "LABEL_0"}
+    names = [labels.get(index, str(index)) for index in range(max(labels) + 1)]
     if is_text:
         tokenizer = library.AutoTokenizer.from_pretrained(name, **where)
         built = Built(_TextTransformer(model.float(), tokenizer), runner=TokenModel)
+    elif request.spatial_task:
+        processor = library.AutoImageProcessor.from_pretrained(name, **where)
+        built = with_processor(model.float(), processor, request.spatial_task)
     else:
         built = _for_images(
             model.float(), library.AutoImageProcessor.from_pretrained(name, **where)

@@ -8,10 +8,12 @@ from torch import nn
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.lazy import resolve
+from mutamorph.core.tasks.base import Task
 from mutamorph.core.usercode import describe, load_object
 from mutamorph.models.estimators import Estimator, is_estimator
 from mutamorph.models.kinds import BUILTINS, SOURCES
 from mutamorph.models.networks.blueprint import Blueprint, Built, Request, Weights
+from mutamorph.models.networks.function import Function
 from mutamorph.models.networks.weights import load_weights, read_blueprint, read_weights
 from mutamorph.models.settings import ModelConfig
 
@@ -19,17 +21,24 @@ _OUTPUT_LAYER = re.compile(r"(^|\.)(fc|heads?|(cls_)?classifier|score|final_laye
 
 
 def load_network(
-    config: ModelConfig, modality: str, path: str | None, from_data: Callable[[], Blueprint]
+    config: ModelConfig,
+    modality: str,
+    path: str | None,
+    from_data: Callable[[], Blueprint],
+    task: Task | None = None,
 ) -> Built:
     """The network as it is tested: with the weights at `path`, or else as its source gives it."""
     weights = None if path is None else read_weights(path, config.weights_key)
     blueprint = None if path is None else read_blueprint(path)
     is_ours = blueprint is not None
-    if not is_ours and config.source.kind == "builtin":
+    spatial = task.name if task and task.is_spatial else None
+    if spatial:
+        blueprint = None
+    elif not is_ours and config.source.kind == "builtin":
         blueprint = from_data()
     elif not is_ours and weights and not {"num_classes", "num_labels"} & config.arguments.keys():
         blueprint = _sized_by(weights)
-    built = _build(Request(config, modality, blueprint, weights))
+    built = _build(Request(config, modality, blueprint, weights, spatial))
     if path and weights:
         weights = built.renamed(weights) if built.renamed else weights
         load_weights(built.network, weights, path, is_picked=bool(config.weights_key))
@@ -52,15 +61,16 @@ def from_factory(request: Request) -> Built:
     network = load_object(source)(**request.config.arguments)
     if isinstance(network, nn.Module):
         return Built(network)
-    if request.modality == "image" or not is_estimator(network):
-        others = ", an object with `predict`, or a function" * (request.modality != "image")
+    is_image = request.modality == "image"
+    if not (callable(network) if is_image else is_estimator(network)):
+        others = ", an object with `predict`," * (not is_image)
         raise MutamorphError(
             f"model.source: {source} returned a {type(network).__name__}. Return a "
-            f"torch.nn.Module{others}."
+            f"torch.nn.Module{others} or a function."
         )
     if request.weights is not None:
         raise MutamorphError(f"model.weights: {source} returns no network. Load them in it.")
-    return Built(Estimator(network))
+    return Built(Function(network) if is_image else Estimator(network))
 
 
 def from_xgboost(request: Request) -> Built:
@@ -73,6 +83,8 @@ def from_xgboost(request: Request) -> Built:
 
 def from_builtin(request: Request) -> Built:
     config, builtin = request.config, BUILTINS[request.name]
+    if request.spatial_task:
+        raise MutamorphError(f"model.source: {config.source} is not for {request.spatial_task}.")
     if builtin.modality != request.modality and not config.backbone:
         raise MutamorphError(f"model.source: {config.source} takes no {request.modality} inputs.")
     if not config.backbone:

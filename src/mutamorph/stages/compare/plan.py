@@ -12,6 +12,8 @@ TABLES = ("new", "fixed", "sources", "relations")
 
 
 class ComparePlan(StagePlan):
+    takes_spatial = True
+
     def __init__(self, subjects: SubjectPlan, config: CompareConfig) -> None:
         super().__init__(subjects)
         self.config = config

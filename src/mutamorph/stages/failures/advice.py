@@ -8,7 +8,7 @@ import pandas as pd
 from mutamorph.core.intervals import proportion
 from mutamorph.core.words import count, listed, percent
 from mutamorph.data.modalities import MODALITIES
-from mutamorph.relations.kinds import Corruption, Custom, Relation
+from mutamorph.relations.kinds import KINDS, Corruption, Custom, Relation
 from mutamorph.report.blocks import Home
 from mutamorph.report.wording import as_written, families
 from mutamorph.stages.failures.limits import USUAL_LIMIT
@@ -55,6 +55,8 @@ def weaknesses(found: Failures, home: Home) -> list[dict[str, Any]]:
     rates, worst = rows["failures"] / rows["tested"], []
     for family, ladder in families(found.criteria.relations.use or []).items():
         levels = [level for level in ladder if level.name in rates and _is_fit_to_train(level)]
+        if levels and found.criteria.task.is_spatial and KINDS[levels[0].kind or family].map:
+            continue  # `augment` does not move boxes or masks.
         if any(rates[level.name] > _limit(level, home) for level in levels):
             entry = {"name": family} | ({"kind": levels[0].kind} if levels[0].kind else {})
             defaults = type(levels[0])(name=family).parameters

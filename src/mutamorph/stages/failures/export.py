@@ -98,8 +98,10 @@ def _manifest(found: Failures) -> pd.DataFrame:
     homes, rows = folder_names(classes) if task.is_exclusive else [], []
     for number, pair in enumerate(found.failures.frame.filter(_COLUMNS).to_dict("records")):
         source, relation = pair["source"], pair["relation"]
-        truth = task.restored(int(truths[source]) if homes else truths[source], len(classes))
-        label = task.stored(criteria.expected(truth[None], criteria.tree.node(relation))[0])
+        label = truths[source]
+        if not task.is_spatial:
+            truth = task.restored(int(label) if homes else label, len(classes))
+            label = task.stored(criteria.expected(truth[None], criteria.tree.node(relation))[0])
         file = Path("images", homes[label] if homes else "", f"{number:06}-{relation:.100}.png")
         cells: dict[str, Any] = {
             "file": file.as_posix(),

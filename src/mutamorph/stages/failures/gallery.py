@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mutamorph.core.seeding import derive_seed
-from mutamorph.core.words import clip
+from mutamorph.core.spatial.changes import CHANGED_CLASS
+from mutamorph.core.words import clip, count
 from mutamorph.data.batches import each_input
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.relations.followups import Followups
 from mutamorph.report.wording import amount, change_words, families
+from mutamorph.stages.failures.overlays import canvas, drawn, phrase
 from mutamorph.stages.failures.result import CONFIDENT, Failures
 from mutamorph.stages.failures.selection import candidates, spread
 from mutamorph.stages.failures.traits import traits_of
@@ -34,7 +36,7 @@ _SCHEMA = pa.schema(
     | dict.fromkeys(_WORDS + _JUDGED, pa.string())
     | {"source_image": pa.binary(), **_SHOWN, "levels": pa.list_(pa.struct(_LEVEL))}
 )
-_OF_NUMBERS = {"broke": "further", "mended": "nearer"}
+_GRADED = {"broke": "further", "mended": "nearer"}
 
 
 def draw_gallery(
@@ -49,10 +51,10 @@ def draw_gallery(
     singles = relations[relations["strength"] == 1]
     featured = [*singles["relation"], *relations.nlargest(_WORST_RELATIONS, "failures")["relation"]]
     ladders = _ladders(found)
-    most = MOST_PAIRS // (2 if ladders else 1)
-    drawn = candidates(failures, relations, featured, most, derive_seed(seed, "gallery"))
+    most = MOST_PAIRS // (2 if ladders else 1) // (2 if followups.dataset.is_spatial else 1)
+    sample = candidates(failures, relations, featured, most, derive_seed(seed, "gallery"))
     groups, kind = found.groups()
-    chosen = spread(*drawn, groups, most)
+    chosen = spread(*sample, groups, most)
     known = chosen if is_whole and not ladders else _failures_of(found, chosen, list(ladders))
     pairs = {(pair.source, pair.relation): pair for pair in known.itertuples()}
     rows: list[dict[str, Any]] = [
@@ -69,7 +71,14 @@ def draw_gallery(
         row["change"] = change_words(row["relation"], use)
     others = [o for row in rows for o in row.get("levels", []) if o["relation"] != row["relation"]]
     _add_inputs(followups, rows + others)
-    notes: dict[str, Any] = {"changes": _commonest_changes(drawn[0], found)}
+    if followups.dataset.is_spatial:
+        _add_overlays(
+            followups,
+            [(row, pairs[row["source"], row["relation"]]) for row in rows if row["failed"]],
+            found,
+        )
+    notes: dict[str, Any] = {"changes": _commonest_changes(sample[0], found)}
+    notes["is_spatial"] = followups.dataset.is_spatial
     if is_whole and rows[0]["failed"]:
         traits = {kind: groups} | traits_of(followups.dataset, derive_seed(seed, "traits"))
         notes["traits"] = list(traits)
@@ -109,27 +118,59 @@ def _add_inputs(followups: Followups, rows: list[dict[str, Any]]) -> None:
         row |= modality.display(data, built[source, 0], built[source, node])
 
 
+def _add_overlays(
+    followups: Followups, rows: list[tuple[dict[str, Any], Any]], found: Failures
+) -> None:
+    """Replaces the pictures of each row by larger ones that show its pair's answers."""
+    cells = [(pair.source, followups.tree.node(pair.relation)) for _, pair in rows]
+    cells = [own for source, node in cells for own in ((source, 0), (source, node))]
+    for at, pixels in each_input(followups.pairs(*np.array(cells, np.int64).reshape(-1, 2).T)):
+        (row, pair), side = rows[at // 2], ("source", "followup")[at % 2]
+        answer = found.criteria.task.restored(getattr(pair, f"{side}_prediction"), 0)
+        row[f"{side}_image"] = drawn(canvas(pixels), answer, pair.changes, side)
+
+
+def _answers(pair: Any, found: Failures) -> tuple[str, str]:
+    """Of boxes and masks, only what changed: the pictures show the rest."""
+    if not found.criteria.task.is_spatial:
+        return found.describe(pair.source_prediction), found.describe(pair.followup_prediction)
+    first, *others = pair.changes
+    more = f", and {count(len(others), 'more change')}" * bool(others)
+    before, after = first["source_class"], first["followup_class"]
+    if first["kind"] == CHANGED_CLASS:
+        return before, after + more
+    return before or "nothing there", f"{before or after}: {first['kind']}{more}"
+
+
 def _failure(pair: Any, found: Failures, groups: pd.Series) -> dict[str, Any]:
-    before = found.describe(pair.source_prediction)
-    expected = found.describe(_expected(pair, found))
+    task, (before, after) = found.criteria.task, _answers(pair, found)
+    expected = before if task.is_spatial else found.describe(_expected(pair, found))
     effect = "" if pd.isna(pair.effect) else pair.effect
-    sure = np.maximum(pair.source_confidence, pair.followup_confidence)
+    sure = np.fmax(pair.source_confidence, pair.followup_confidence)
+    label, is_graded = (
+        found.sources.frame["label"][pair.source],
+        task.is_spatial or not task.has_classes,
+    )
     words = {
-        "label": found.describe(found.sources.frame["label"][pair.source]),
+        "label": "" if task.is_spatial else found.describe(label),
         "source_answer": before,
-        "followup_answer": found.describe(pair.followup_prediction),
+        "followup_answer": after,
         "expected": _direction(pair, found) or ("" if expected == before else expected),
         "source_confidence": _confidence(pair.source_confidence),
         "followup_confidence": _confidence(pair.followup_confidence),
         # Both of a regressor's answers may lie within `tolerance` of the label.
-        "effect": effect if found.criteria.task.has_classes else _OF_NUMBERS.get(effect, effect),
+        "effect": _GRADED.get(effect, effect) if is_graded else effect,
         "sureness": "" if np.isnan(sure) else "Confident" if sure >= CONFIDENT else "Near tie",
     }
+    classes = groups.loc[[pair.source]]
+    if task.is_spatial:
+        classes = sorted({one["source_class"] or one["followup_class"] for one in pair.changes})
+        words["effect"] *= effect != "still wrong"
     return {
         "source": pair.source,
         "relation": pair.relation,
         "failed": True,
-        "classes": [clip(name, _MOST_NAME) for name in groups.loc[[pair.source]]],
+        "classes": [clip(name, _MOST_NAME) for name in classes],
         **{key: clip(text, _MOST_LETTERS) for key, text in words.items()},
     }
 
@@ -151,7 +192,7 @@ def _direction(pair: Any, found: Failures) -> str:
 def _level(source: int, level: Any, pairs: dict[Any, Any], found: Failures) -> dict[str, Any]:
     row = {"source": source, "relation": level.name, "amount": amount(level, level.varies)}
     if pair := pairs.get((source, level.name)):
-        row["answer"] = clip(found.describe(pair.followup_prediction), _MOST_LETTERS)
+        row["answer"] = clip(_answers(pair, found)[1], _MOST_LETTERS)
         row["confidence"] = _confidence(pair.followup_confidence)
     return {"answer": "", "changes": []} | row
 
@@ -169,6 +210,9 @@ def _expected(pair: Any, found: Failures) -> Any:
 
 def _commonest_changes(failures: pd.DataFrame, found: Failures) -> list[tuple[str, int]]:
     task, classes = found.criteria.task, found.notes["class_names"]
+    if task.is_spatial:
+        phrases = (dict.fromkeys(map(phrase, own)) for own in failures.get("changes", ()))
+        return Counter(one for own in phrases for one in own).most_common(_MOST_CHANGES)
     directed = [found.criteria.tree.names[node] for node in found.criteria.directions]
     changes = Counter(
         change

@@ -11,7 +11,7 @@ from mutamorph.relations.kinds import ColumnChange
 from mutamorph.tables import ResultTable
 
 _MOST_NUMBERS, _RANGES = 12, 5
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     dict.fromkeys(("relation", "column", "group"), pa.string())
     | dict.fromkeys(("tested", "failures"), pa.int64())
     | dict.fromkeys(("rate", "low", "high"), pa.float64())
@@ -43,8 +43,8 @@ class Groups:
             for name, tested, failures in zip(names, *self._counts[node].tolist(), strict=True)
             if tested and (rate := proportion(failures, tested))
         ]
-        named = [dict(zip(_SCHEMA.names, row, strict=True)) for row in rows]
-        return ResultTable(pa.Table.from_pylist(named, _SCHEMA))
+        named = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
+        return ResultTable(pa.Table.from_pylist(named, SCHEMA))
 
 
 def _grouped(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -1,6 +1,7 @@
 """From measurements to the sources, relations and failures tables."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.grids import Measurements
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.failures.groups import Groups
+from mutamorph.stages.failures.objects import ObjectTally
 from mutamorph.stages.failures.result import Failures
 from mutamorph.stages.failures.tally import Tally
 from mutamorph.tables import ResultTable, growing_table
 
 logger = logging.getLogger(__name__)
+_UNCHANGED = "No input was changed by"
 
 
 def judge(
@@ -30,16 +33,15 @@ def judge(
     tolerance: float | None = None,
     bucket: float | None = None,
     spill: Path | None = None,
+    matching: Mapping[str, Any] | None = None,
 ) -> Failures:
-    """With `spill`, the failures stream to that file."""
-    task, classes = (
-        measured.task.fitted(measured.source_predictions, tolerance, bucket),
-        measured.classes,
-    )
+    """With `spill`, the failures stream to that file. `matching` is for boxes and masks."""
+    task, classes = measured.task.with_limits(matching or {}), measured.classes
+    task = task.fitted(measured.source_predictions, tolerance, bucket)
     criteria = Criteria(task, relations, classes, threshold)
     labels = data.labels if classes is None else with_output_labels(data, classes).labels
-    tally, answers, passes = Tally(criteria, data.names, labels), [], 0
-    groups = Groups(criteria, data)
+    tally = (ObjectTally if task.is_spatial else Tally)(criteria, data.names, labels)
+    groups, answers, passes = Groups(criteria, data), [], 0
     with growing_table(spill) as (append, failures):
         for block in measured.blocks:
             (outcomes,) = criteria.outcomes([block])
@@ -67,12 +69,13 @@ def judge(
     sources = {
         "source": np.arange(len(data)),
         "name": tally.source_names,
-        "label": pa.nulls(len(data), column.type) if labels is None else task.as_column(labels),
+        "label": pa.nulls(len(data), column.type) if labels is None else task.as_labels(labels),
         "prediction": column,
         **tally.sources(),
     }
     tables = ResultTable(pa.table(sources), notes), tally.relations(), failures()
-    return Failures(*tables, groups_table=groups.table())
+    by_group = tally.groups() if isinstance(tally, ObjectTally) else groups.table()
+    return Failures(*tables, groups_table=by_group)
 
 
 def _warnings(notes: dict[str, Any], data: Dataset, tally: Tally) -> list[str]:
@@ -89,7 +92,8 @@ def _warnings(notes: dict[str, Any], data: Dataset, tally: Tally) -> list[str]:
     names = np.array(tally.tree.names)[1:]
     changed, tested = (tally.by_node[count][1:] for count in ("changed", "tested"))
     if len(idle := names[(changed == 0) & ~tally.is_optional[1:]]):
-        found.append(f"No input was changed by {some(idle)}, so nothing was tested there.")
+        cause = "No object was left to check under" if tally.task.is_spatial else _UNCHANGED
+        found.append(f"{cause} {some(idle)}, so nothing was tested there.")
     elif not changed.any():
         found.append(
             "No relation applies to these inputs, so nothing was tested. Name relations that do, "

@@ -12,6 +12,8 @@ TABLES = ("sources", "relations", "failures")
 
 
 class FailuresPlan(StagePlan):
+    takes_spatial = True
+
     def __init__(self, subjects: SubjectPlan, limits: CheckConfig) -> None:
         super().__init__(subjects)
         self.limits = limits
@@ -43,6 +45,7 @@ class FailuresPlan(StagePlan):
             "false_alarm": self.shared.validity_of(name).false_alarm,
             "tolerance": self.shared.subjects[name].tolerance,
             "bucket": self.shared.subjects[name].bucket,
+            "matching": self.shared.subjects[name].limits,
         }
 
     def limits_settings(self) -> dict[str, Any]:

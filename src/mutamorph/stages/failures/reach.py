@@ -108,7 +108,7 @@ class Reach:
 
     def _table(self) -> list[Block]:
         accuracies = accuracy_by_severity(self._rows, self._found.criteria.relations)
-        if accuracies.empty:
+        if accuracies.empty or self._found.criteria.task.is_spatial:
             return []
         rows = pd.concat([accuracies.mean().to_frame("Mean").T, accuracies])
         rows = rows.assign(Mean=rows.mean(axis=1)).map(percent, na_action="ignore")

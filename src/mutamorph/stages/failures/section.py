@@ -15,6 +15,12 @@ from mutamorph.report.blocks import Bars, Block, Home, Overview, Table, Text, Ti
 from mutamorph.report.gallery import failing_pairs, relation_examples
 from mutamorph.report.wording import as_written, change_words, families, value_text
 from mutamorph.stages.failures.advice import advise
+from mutamorph.stages.failures.object_blocks import (
+    failure_rule,
+    object_findings,
+    object_weaknesses,
+    quality_table,
+)
 from mutamorph.stages.failures.reach import Reach
 from mutamorph.stages.failures.result import CONFIDENT, Failures
 from mutamorph.stages.failures.weak_groups import weak_groups
@@ -33,16 +39,19 @@ def section(found: Failures, home: Home) -> Overview:
         blocks.append(Table(rows, "How answers change most often, counting each input once."))
     if home.is_stored and MODALITIES[found.notes["modality"]].has_pixels:
         blocks.append(Text(summary.closer_look()))
-    weaknesses = [summary.worst_changes(), summary.weak_inputs(), *_by_value(found)]
+    is_spatial = summary.task.is_spatial
+    by_group = object_weaknesses(found) if is_spatial else _by_value(found)
+    weaknesses = [summary.worst_changes(), summary.weak_inputs(), *by_group]
+    findings = summary.findings() + (object_findings(found) if is_spatial else [])
     advice, remedy = advise(found, home)
     return Overview(
         "What was tested",
-        [*summary.findings(), *reach.findings(), *summary.weak_finding() * bool(found.gallery)],
+        [*findings, *reach.findings(), *summary.weak_finding() * bool(found.gallery)],
         blocks,
         advice,
         found.notes["warnings"],
         summary.tiles(),
-        reach.blocks(),
+        reach.blocks() + (quality_table(found) if is_spatial else []),
         remedy,
         weaknesses if summary.failures else [],
         failing_pairs(found.gallery, summary.failures),
@@ -64,6 +73,9 @@ class _Summary:
             int(relations[column].sum()) for column in ("failures", "tested", "changed", "pairs")
         )
         has_confidence = "confidence" in self.sources and self.sources["confidence"].notna().any()
+        if self.task.is_spatial:
+            has_confidence = self.sources["prediction"].map(lambda one: len(one["scores"])).any()
+        self._rule = failure_rule(found) if self.task.is_spatial else None
         self.confident = int(self.sources["confident"].sum()) if has_confidence else None
         self.traits, self.weak = _weak(found)
 
@@ -157,13 +169,14 @@ class _Summary:
         if not self.task.has_classes:
             limits = " / ".join(f"{value:.4g}" for value in np.atleast_1d(self.notes["tolerance"]))
             match += f", within {limits} (`tolerance`)"
+        match, same = self._rule or match, " or held no object to check" * bool(self._rule)
         inputs, ways = count(len(self.sources), "input"), count(len(self.relations), "way")
         return [
             f"Each of {inputs} was changed in {ways}, which gave {self.pairs:,} copies and took "
             f"{self.notes['passes']:,} model passes. {self.pairs - self.changed:,} copies came out "
-            f"the same as their original, and {self.changed - self.tested:,} were too distorted "
-            f"to count. The other {self.tested:,} were tested. A copy fails if {match}; no label "
-            f"is involved. {with_interval(self.overall)} fail, on {self.failing:,} inputs. Copies "
+            f"the same as their original{same}, and {self.changed - self.tested:,} were too "
+            f"distorted to count. The other {self.tested:,} were tested. A copy fails if {match}; "
+            f"no label is involved. {with_interval(self.overall)} fail, on {self.failing:,} inputs. Copies "
             "of one input fail together, so the intervals count inputs.",
             f"Every failure is in {self.home.at('failures.parquet', 'failures')}. The tables and "
             "the manual call an input a source, a change a relation and a copy a follow-up. A "

@@ -1,5 +1,6 @@
 """Counts outcomes by source and by relation, a block at a time, and describes each failure."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -44,31 +45,25 @@ class Tally:
             grid = getattr(outcomes, count)
             self.by_node[count] += grid.sum(0, np.int32)
             self.by_source[count][sources] = grid.sum(1, np.int32)
-        sure = np.full((2, len(rows)), np.nan, np.float32)
-        if outcomes.confidence is not None:
-            sure[:] = [outcomes.confidence[rows, at] / CONFIDENCE_STEPS for at in (0, nodes)]
-            self._confidence[sources] = outcomes.confidence[:, 0] / CONFIDENCE_STEPS
-        for count, kept in (("failures", slice(None)), ("confident", sure.max(0) >= CONFIDENT)):
+        sure = self._confidences(outcomes, rows, nodes)
+        for count, kept in (("failures", slice(None)), ("confident", np.fmax(*sure) >= CONFIDENT)):
             self.by_node[count] += np.bincount(nodes[kept], minlength=self.tree.size)
             self.by_source[count][sources] = np.bincount(rows[kept], minlength=len(sources))
         for node, relation in reversed(self._singles.items()):
             if relation.in_ladder:
                 self._breaks[relation.family][sources[outcomes.failed[:, node]]] = relation.level
-        before, after = outcomes.predictions[rows, 0], outcomes.predictions[rows, nodes]
-        types = self.task.fault_types(before, after)
-        self._types.append(distinct(types << _NODE_BITS | nodes))
+        answers = self._answers(outcomes, rows, nodes)
+        self._types.append(distinct(answers["fault_type"] << _NODE_BITS | nodes))
         if sum(map(len, self._types[1:])) > len(self._types[0]):
             self._types = [distinct(np.concatenate(self._types))]
-        sides = {"source": self.task.as_column(before), "followup": self.task.as_column(after)}
-        named = {side: self.task.as_names(sides[side], self.class_names) for side in sides}
         return {
             "source": sources[rows],
             "relation": self._relation_names.take(nodes),
-            **{f"{side}_prediction": column for side, column in sides.items()},
-            "fault_type": types,
+            **dict(islice(answers.items(), 3)),
             "name": self.source_names.take(sources[rows]),
-            **{f"{side}_class": column for side, column in named.items() if column is not None},
-            **{f"{s}_confidence": _nullable(values) for s, values in zip(sides, sure, strict=True)},
+            **answers,
+            "source_confidence": _nullable(sure[0]),
+            "followup_confidence": _nullable(sure[1]),
             "effect": self._effects(outcomes, rows, nodes),
             **self._outputs(outcomes, rows, nodes),
         }
@@ -80,7 +75,6 @@ class Tally:
     def relations(self) -> ResultTable:
         types, size = distinct(np.concatenate(self._types)), self.tree.size
         singles = [self._singles.get(node) for node in range(size)]
-        is_scored = self.criteria.keeps_label & bool(self._labelled and self.task.has_classes)
         columns = {
             "relation": self._relation_names,
             "strength": self.tree.depths[:size],
@@ -90,14 +84,37 @@ class Tally:
             **self.by_node,
             "failure_rate": self.by_node["failures"] / len(self.source_names),
             "fault_types": np.bincount(types % 2**_NODE_BITS, minlength=size),
-            "accuracy": pa.array(self._right / max(1, self._labelled), mask=~is_scored),
+            **self._quality(),
         }
         notes: dict[str, Any] = {"fault_types": len(distinct(types >> _NODE_BITS))}
         rows, config = pa.table(columns).slice(1), self.criteria.relations
-        if config.imagenet_crop:
+        if config.imagenet_crop and not self.task.is_spatial:
             accuracies = accuracy_by_severity(rows.to_pandas().set_index("relation"), config)
             notes["mce"] = mean_corruption_error(accuracies)
         return ResultTable(rows, notes)
+
+    def _confidences(self, outcomes: Outcomes, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """A row for the failures' sources and one for their follow-ups."""
+        sure = np.full((2, len(rows)), np.nan, np.float32)
+        if outcomes.confidence is not None:
+            sure[:] = [outcomes.confidence[rows, at] / CONFIDENCE_STEPS for at in (0, nodes)]
+            self._confidence[outcomes.sources] = outcomes.confidence[:, 0] / CONFIDENCE_STEPS
+        return sure
+
+    def _answers(self, outcomes: Outcomes, rows: np.ndarray, nodes: np.ndarray) -> dict[str, Any]:
+        """Both predictions and `fault_type`, and then what else tells of them."""
+        before, after = outcomes.predictions[rows, 0], outcomes.predictions[rows, nodes]
+        sides = {"source": self.task.as_column(before), "followup": self.task.as_column(after)}
+        named = {side: self.task.as_names(sides[side], self.class_names) for side in sides}
+        return {
+            **{f"{side}_prediction": column for side, column in sides.items()},
+            "fault_type": self.task.fault_types(before, after),
+            **{f"{side}_class": column for side, column in named.items() if column is not None},
+        }
+
+    def _quality(self) -> dict[str, Any]:
+        is_scored = self.criteria.keeps_label & bool(self._labelled and self.task.has_classes)
+        return {"accuracy": pa.array(self._right / max(1, self._labelled), mask=~is_scored)}
 
     def _effects(self, outcomes: Outcomes, rows: np.ndarray, nodes: np.ndarray) -> pa.Array:
         """Also counts the right answers under each relation."""

@@ -13,6 +13,8 @@ SAMPLES = Path("human_check")
 
 
 class HumanCheckPlan(StagePlan):
+    takes_spatial = True
+
     def __init__(self, subjects: SubjectPlan, config: HumanCheckConfig) -> None:
         super().__init__(subjects)
         self.config = config

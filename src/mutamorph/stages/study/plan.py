@@ -24,6 +24,8 @@ def study_files(topic: str, suffix: str = "parquet", name: str = "{subject}") ->
 
 
 class StudyPlan(StagePlan):
+    title = "The study"
+
     def __init__(self, subjects: SubjectPlan, config: StudyConfig) -> None:
         super().__init__(subjects)
         self.config = config
