@@ -176,8 +176,8 @@ class _Summary:
             f"{self.notes['passes']:,} model passes. {self.pairs - self.changed:,} copies came out "
             f"the same as their original{same}, and {self.changed - self.tested:,} were too "
             f"distorted to count. The other {self.tested:,} were tested. A copy fails if {match}; "
-            f"no label is involved. {with_interval(self.overall)} fail, on {self.failing:,} inputs. Copies "
-            "of one input fail together, so the intervals count inputs.",
+            f"no label is involved. {with_interval(self.overall)} fail, on {self.failing:,} "
+            "inputs. Copies of one input fail together, so the intervals count inputs.",
             f"Every failure is in {self.home.at('failures.parquet', 'failures')}. The tables and "
             "the manual call an input a source, a change a relation and a copy a follow-up. A "
             "validator decides which copies are valid, that is, not too distorted.",
