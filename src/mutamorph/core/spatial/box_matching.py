@@ -21,6 +21,8 @@ _MOSTLY = 0.75
 """An object is excused if the other side shows less of its box."""
 _FEWEST_PIXELS = 3
 """And so is one that is smaller than this only there."""
+_CRUMB_PIXELS = 6
+"""A warp can break this much off an object's tip."""
 _LINES = np.linspace(0, 1, 16)
 _SAMPLES = np.stack(np.meshgrid(_LINES, _LINES), -1).reshape(-1, 2)
 _TURN = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -32,7 +34,7 @@ def box_difference(
     source: Boxes, followup: Boxes, thresholds: tuple[float, float], min_iou: float
 ) -> Difference:
     """An object that scores the higher threshold on one side needs the lower one on the other."""
-    low, high = np.float32(thresholds)
+    low, high = np.array(thresholds, np.float32)
     first, second = (one.take(one.scores >= low) for one in (source, followup))
     view, found = followup.seen_from(source), second.shares
     moved = _Moved(first, second, view)
@@ -45,6 +47,9 @@ def box_difference(
     fits = moved.fit(found) >= min_iou
     # More pieces of an object that was cut apart, or another class for what little is left of it.
     is_piece = fits & moved.is_cut[:, None] & (is_same | ~moved.is_comparable[:, None])
+    if view.moves:
+        is_crumb = ((found[:, 2:] - found[:, :2]) / second.pixel).max(1) <= _CRUMB_PIXELS
+        is_piece |= is_crumb & is_same & (_inside(moved.outer, found) >= min_iou)
     worth = 1.0 * needs[:, None] + gives + iou(moved.likely[:, None], found) / 100 + 1e-6
     is_free: Any = np.ones(len(needs), bool), np.ones(len(gives), bool)
     kept = _assign(worth * (fits & is_same), is_free)
@@ -69,7 +74,12 @@ def box_difference(
             tuple((found[column] if has_second else moved.likely[row]).tolist()),
         )
 
-    pairs = {LOST: lost, PHANTOM: phantoms, CHANGED_CLASS: swapped, DISPLACED: shifted}
+    pairs: dict[str, Any] = {
+        LOST: lost,
+        PHANTOM: phantoms,
+        CHANGED_CLASS: swapped,
+        DISPLACED: shifted,
+    }
     changes = [change(kind, *pair) for kind, own in pairs.items() for pair in own]
     changes.sort(key=lambda one: -np.fmax(one.source_score, one.followup_score))
     held = [(int(first.labels[i]), float(areas[i])) for i, j in kept if needs[i] or gives[j]]
@@ -113,7 +123,7 @@ class _Moved:
         self.likely = _likely(view, boxes)
         margin, own = np.tile(first.pixel, 2) * _OUTWARD, np.tile(second.pixel, 2) * _OUTWARD
         own *= max(1, len(second.view.steps))  # Each warp rounds to a pixel.
-        self._outer = around(view.forward(corners(boxes + margin))[0]) + own
+        self.outer = around(view.forward(corners(boxes + margin))[0]) + own
         ends = view.forward(corners(boxes - margin))[0]
         sides = np.stack([ends, np.roll(ends, 1, 1)])
         self._inner = np.concatenate([sides.max(0).min(1), sides.min(0).max(1)], 1) - own
@@ -126,9 +136,9 @@ class _Moved:
 
         Of an object that was cut, any part may be left.
         """
-        bounds = self._outer[:, None], self._inner[:, None]
+        bounds = self.outer[:, None], self._inner[:, None]
         nearest = found.clip(np.minimum(*bounds), np.maximum(*bounds))
-        return np.where(self.is_cut[:, None], _inside(self._outer, found), iou(nearest, found))
+        return np.where(self.is_cut[:, None], _inside(self.outer, found), iou(nearest, found))
 
 
 def _assign(worth: np.ndarray, is_free: tuple[np.ndarray, np.ndarray]) -> list[tuple[int, int]]:

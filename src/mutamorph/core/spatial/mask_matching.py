@@ -63,16 +63,21 @@ def mask_difference(source: Mask, followup: Mask, min_iou: float) -> Difference:
     """A region fails if the two masks' IoU in it, edges apart, is under `min_iou`."""
     wanted, found = moved_pixels(source, followup), followup.pixels
     left, top, right, bottom = followup.extent
-    reach = np.multiply(followup.pixel, followup.shape[::-1]) / (right - left, bottom - top)
+    pixel = np.multiply(followup.pixel, followup.shape[::-1]) / (right - left, bottom - top)
+    reach, is_clear = round(pixel.max()) or 1, np.ones(found.shape, bool)
     least = max(_FEWEST_PIXELS, _LEAST_SHARE * found.size)
     if wanted.min() == VOID:
         found[wanted == VOID] = VOID
+        is_clear = ~_grown(wanted == VOID, reach)
+    if followup.view.moves:
+        # An edge may lie just beyond the frame.
+        is_clear[:reach] = is_clear[-reach:] = is_clear[:, :reach] = is_clear[:, -reach:] = False
     labels = np.union1d(source.present, followup.present).tolist()
     regions = [
         region
         for label in labels
         if label != BACKGROUND
-        for region in _regions(label, wanted, found, round(reach.max()) or 1, least)
+        for region in _regions(label, wanted, found, is_clear, reach, least)
     ]
     failing = [
         region
@@ -109,7 +114,12 @@ def confusions(answer: Mask, truth: Mask) -> np.ndarray:
 
 
 def _regions(
-    label: int, wanted: np.ndarray, found: np.ndarray, reach: int, least: float
+    label: int,
+    wanted: np.ndarray,
+    found: np.ndarray,
+    is_clear: np.ndarray,
+    reach: int,
+    least: float,
 ) -> Iterator[_Region]:
     from scipy import ndimage
 
@@ -121,7 +131,8 @@ def _regions(
     bottom, right = (len(own) - own[::-1].argmax() for own in (either.any(1), either.any(0)))
     part = np.s_[top:bottom, left:right]
     first, second, wanted, found = first[part], second[part], wanted[part], found[part]
-    missing, extra = first & ~_grown(second, reach), second & ~_grown(first, reach)
+    missing = first & ~_grown(second, reach) & is_clear[part]
+    extra = second & ~_grown(first, reach) & is_clear[part]
     numbers, _ = ndimage.label(either[part], _TOUCHING)
     for number, place in enumerate(ndimage.find_objects(numbers), 1):
         own = numbers[place] == number

@@ -60,7 +60,7 @@ class ObjectTally(Tally):
         for node, difference in enumerate(differences):
             if difference is None:
                 continue
-            found = [(*one, "tested") for one in difference.checked]
+            found: list[Any] = [(*one, "tested") for one in difference.checked]
             found += [(one.label, one.area, one.kind) for one in difference.changes]
             for label, area, what in found:
                 for own in (0, node) if node in self._singles else (0,):
@@ -102,7 +102,7 @@ class ObjectTally(Tally):
         }
 
     def _described(self, change: Change) -> dict[str, Any]:
-        own = change._asdict() | {"size": size_of(change.area)}
+        own: dict[str, Any] = change._asdict() | {"size": size_of(change.area)}
         for key in ("source_class", "followup_class"):
             own[key] = None if own[key] == NONE else name_of(own[key], self.class_names)
         return own
