@@ -27,7 +27,7 @@ from mutamorph.models.probing import distance
 from mutamorph.models.torch_private import is_wrapped, packed_convolution
 
 _FEWEST_WEIGHTS = 2**17
-_ROUNDING = 2e-5
+_ROUNDING, _SPATIAL_ROUNDING = 2e-5, 2e-4
 _RELUS = (functional.relu, torch.relu, torch.relu_)
 
 
@@ -51,7 +51,8 @@ def fused(model: Model, data: Dataset) -> Model:
         network = nn.Sequential(copy.deepcopy(model.network, {id(one): one for one in tensors}))
         faster = replace(model, network=_fuse_parts(network), capabilities=frozenset(["scores"]))
         found = faster.scores(sample)
-        if found.isfinite().all() and distance(found, exact) <= _ROUNDING + 3 * own:
+        rounding = _SPATIAL_ROUNDING if model.task.is_spatial else _ROUNDING
+        if found.isfinite().all() and distance(found, exact) <= rounding + 3 * own:
             return faster
     logging.getLogger("mutamorph").info("The model's layers could not be fused, so none are.")
     return model
@@ -76,6 +77,16 @@ def _is_convolution(layer: Any) -> bool:
     )
 
 
+def _is_frozen_norm(layer: Any) -> bool:
+    """As in detectors, where each library has a class of its own for it."""
+    return type(layer).__name__.endswith("FrozenBatchNorm2d")
+
+
+class _Tracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return _is_frozen_norm(m) or super().is_leaf_module(m, module_qualified_name)
+
+
 def _fuse_parts(module: nn.Module) -> nn.Module:
     """Code that branches on its input cannot be traced, but its blocks often can."""
     if not any(_is_convolution(layer) for layer in module.modules() if layer is not module):
@@ -83,7 +94,7 @@ def _fuse_parts(module: nn.Module) -> nn.Module:
     # The trace of a second parameter would take its default for a tensor.
     if len(inspect.signature(module.forward).parameters) == 1:
         with suppress(Exception):
-            vars(module)["forward"] = _fuse(fx.symbolic_trace(module)).forward
+            vars(module)["forward"] = _fuse(fx.GraphModule(module, _Tracer().trace(module))).forward
             return module
     for child in module.children():
         _fuse_parts(child)
@@ -131,6 +142,8 @@ def _norm(node: fx.Node, layer: Any, traced: fx.GraphModule) -> tuple[Any, ...] 
     if type(layer) is nn.BatchNorm2d:
         own = {"weight": layer.weight, "bias": layer.bias, **dict(layer.named_buffers())}
         own |= {"training": layer.training, "eps": layer.eps}
+    elif _is_frozen_norm(layer):
+        own = {"training": False, "eps": getattr(layer, "eps", 1e-5), **dict(layer.named_buffers())}
     elif node.target is functional.batch_norm:  # As in timm's layers that also hold the ReLU.
         given = inspect.signature(functional.batch_norm).bind(*node.args, **node.kwargs)
         given.apply_defaults()

@@ -59,7 +59,8 @@ class _FastKernels(TorchFunctionMode):
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """oneDNN uses the widest vectors on any CPU; MKL, the default, only on Intel's."""
     is_plain = input.dtype == weight.dtype == torch.float32 and weight.ndim == 2
-    is_large = input.numel() * len(weight) >= _WORTHWHILE_PRODUCTS and len(input) >= 16
+    rows = input.shape[:-1].numel()
+    is_large = input.numel() * len(weight) >= _WORTHWHILE_PRODUCTS and rows >= 16
     if is_plain and is_large and not (is_under_vmap() or torch.is_autocast_enabled("cpu")):
         return onednn_linear(input, weight, bias)
     return functional.linear(input, weight, bias)

@@ -49,7 +49,10 @@ class SpatialModel(Model):
         return answers
 
     def outputs(self, prepared: Any) -> Tensor:
-        """Every number that the network returns, by which two runs can be compared."""
+        """Every number that the network returns, by which two runs can be compared.
+
+        Each part is scaled to at most 1, so that scores count as much as pixels.
+        """
         return _numbers(self.call(prepared))
 
     def as_scores(self, outputs: Tensor) -> Tensor:
@@ -98,7 +101,10 @@ def _numbers(returned: Any) -> Tensor:
 
     def collect(leaf: Any) -> None:
         if isinstance(leaf, Tensor | np.ndarray | int | float):
-            parts.append(torch.as_tensor(leaf).flatten().float().cpu())
+            values = torch.as_tensor(leaf).float().cpu()
+            # Boxes whose scores nearly tie may come in either order.
+            flat = values.flatten().sort().values if values.ndim < 3 else values.flatten()
+            parts.append(flat / flat.nan_to_num(0, 0, 0).abs().max() if flat.any() else flat)
 
     tree_map(collect, returned)
     return torch.cat(parts)
