@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from mutamorph.core.class_names import REMEDY, may_mean_no_label, means_no_label, output_indices
 from mutamorph.core.dataset import Dataset, objects
 from mutamorph.core.errors import MutamorphError, some
+from mutamorph.core.spatial.answers import MaskLabel
 from mutamorph.core.tasks.base import NO_CLASS
 from mutamorph.data.formats.request import read_lines
 from mutamorph.data.settings import DataConfig
@@ -62,6 +64,8 @@ def spatial_classes(
 ) -> list[str] | None:
     """The same for a detector or a segmenter. A detector does not show its number of classes, and
     without any names they stay numbers."""
+    if data.labels is not None and (not data.classes or not (listed or own)):
+        _check_numbers(data, outputs or len(listed.names if listed else own or ()))
     if listed:
         return output_classes(listed, None, outputs or len(listed.names), list)
     if own:
@@ -155,13 +159,32 @@ def with_output_labels(dataset: Dataset, classes: list[str]) -> Dataset:
     return replace(dataset, labels=aligned if (aligned < 0).any() else aligned > 0, classes=classes)
 
 
+def _check_numbers(data: Dataset, outputs: int) -> None:
+    """Labels whose numbers are taken for the model's must not go beyond its classes."""
+    if not outputs or data.labels is None or (data.classes and not data.numbers_classes):
+        return
+    sample = data.labels[:: max(1, len(data) // _SAMPLE_SIZES[0])]
+    found = [int(label.present.max(initial=0)) for label in sample if label]
+    if (highest := max(len(data.classes or ()) - 1, *found, 0)) >= outputs:
+        remedy = REMEDY if data.classes else "Number them as the model does"
+        raise MutamorphError(
+            f"The labels number their classes up to {highest}, and the model only up to "
+            f"{outputs - 1}. {remedy}, or set data.labelled: false."
+        )
+
+
 def _relabelled(labels: np.ndarray, own: list[str], classes: list[str]) -> np.ndarray:
     """Boxes or masks. Only the classes that occur must be the model's."""
     if own == classes:
         return labels
-    used = sorted({int(index) for label in labels if label for index in label.present})
-    order = np.arange(len(own))
-    order[used] = output_indices([own[index] for index in used], classes)
+    # Pixels of a class such as `unlabeled` count for nothing.
+    match = partial(output_indices, are_labels=any(isinstance(one, MaskLabel) for one in labels))
+    try:
+        order = match(own, classes)  # This spares reading every mask.
+    except MutamorphError:
+        found = {int(index) for label in labels if label for index in label.present}
+        used, order = sorted(found & set(range(len(own)))), np.arange(len(own))
+        order[used] = match([own[index] for index in used], classes)
     return objects([label and label.relabelled(order) for label in labels])
 
 

@@ -37,7 +37,7 @@ def read_image(
     file: ImageFile, max_side: int | None = None, decoding: Decoding = _PLAIN, min_side: int = 0
 ) -> np.ndarray:
     """uint8 CHW pixels. The longer side shrinks to `max_side`, or the shorter to `min_side`."""
-    with _opened(file) as image:
+    with opened(file) as image:
         if max_side:
             # A JPEG decodes several times faster at a fraction of its size.
             image.draft(None, _fitted(image.size, 2 * max_side, 2 * min_side))
@@ -52,7 +52,7 @@ def read_image(
 
 def size_of(file: ImageFile) -> tuple[int, int]:
     """From the header alone."""
-    with _opened(file) as image:
+    with opened(file) as image:
         return image.size
 
 
@@ -114,7 +114,7 @@ def encode_image(pixels: np.ndarray, kind: str = "PNG", **options: int) -> bytes
 
 
 @contextmanager
-def _opened(file: ImageFile) -> Iterator[Any]:
+def opened(file: ImageFile) -> Iterator[Any]:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
@@ -174,7 +174,7 @@ def _check_bands(image: Any, file: ImageFile, decoding: Decoding) -> None:
     remedy = "Save it with only the grey or RGB bands"
     if image.tag_v2.get(_TIFF_EXTRA_BANDS) in _TIFF_ALPHAS:
         # Writers mark any fourth band as alpha. A real one is mostly clear or opaque.
-        with _opened(file) as again:
+        with opened(file) as again:
             levels = again.getchannel("A").histogram()
         if decoding.background or 2 * (levels[0] + levels[-1]) >= sum(levels):
             return
@@ -193,7 +193,7 @@ def _grey_16(image: Image.Image) -> np.ndarray | None:
 def _file_16(file: ImageFile) -> np.ndarray | None:
     if file.suffix.lower() in (".jpg", ".jpeg"):
         return None
-    with _opened(file) as image:
+    with opened(file) as image:
         values = _deep_colour(image, file)
         return _grey_16(image) if values is None else values[..., :3]
 
@@ -212,7 +212,7 @@ def _deep_colour(image: Any, file: ImageFile) -> np.ndarray | None:
     is_big = order == "B" or (order == "N" and sys.byteorder == "big")
     # Grey with alpha has no mode for the other order, but its four bytes read as RGBA.
     swapped = "RGBA" if bands == "LA" else f"{bands};16{'L' if is_big else 'B'}"
-    with _opened(file) as again:
+    with opened(file) as again:
         again.tile = [
             tile._replace(args=swapped if image.format == "PNG" else (swapped, *tile.args[1:]))
             for tile in again.tile

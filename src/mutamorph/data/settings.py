@@ -56,7 +56,7 @@ class DataConfig(Settings):
     name: str | None = None
     """`torchvision`: the data set's class, such as `FashionMNIST`."""
     images: str | None = None
-    """`table`, `coco`, `udacity`: the folder of the images, where it is not the usual one."""
+    """The folder of the images, where a split names their labels and it is not the usual one."""
     input_column: str | None = None
     """`table`, `text`: the column of file names or of text. Default: `file` or `text`."""
     label_column: str | list[str] | None = None

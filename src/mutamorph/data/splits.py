@@ -13,7 +13,7 @@ from mutamorph.core.seeding import derive_seed
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.formats.downloads import stored_part
 from mutamorph.data.formats.registry import FORMATS
-from mutamorph.data.formats.request import Request
+from mutamorph.data.formats.request import Request, class_labels_error
 from mutamorph.data.formats.tabular import with_columns
 from mutamorph.data.images import surveyed
 from mutamorph.data.settings import DataConfig, DataSpec, Split
@@ -65,9 +65,16 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
     data = spec.data
     path = locate(data, split)
     sharing = [other for other in data.splits if locate(data, other).resolve() == path.resolve()]
-    labelled = data.labelled or sharing != ["test"]
-    request = Request(path, data, TASKS[spec.task], labelled, spec.trained_columns)
-    dataset = resolve(FORMATS[data.format].read)(request)
+    task, form = TASKS[spec.task], FORMATS[data.format]
+    # Other splits keep their labels, unless those cannot be boxes or masks.
+    is_unfit = task.is_spatial and task.name not in form.tasks
+    labelled = data.labelled or (sharing != ["test"] and not is_unfit)
+    request = Request(path, data, task, labelled, spec.trained_columns)
+    dataset = resolve(form.read)(request)
+    if is_unfit and (dataset.labels is None or dataset.labels.dtype != object):
+        if labelled and dataset.labels is not None:
+            raise class_labels_error(path, task)
+        dataset = replace(dataset, labels=None, classes=None)
     if data.modality == "image" and dataset.items.dtype == object:
         # Images inside a larger file are read many at a time, so only the first are looked at.
         images = dataset.items if dataset.is_on_disk else dataset.items[:32]
@@ -88,5 +95,5 @@ def read_part(spec: DataSpec, split: Split) -> Dataset:
         max_side=spec.max_side,
         min_side=spec.min_side,
         imagenet_crop=spec.imagenet_crop,
-        is_spatial=request.task.is_spatial,
+        is_spatial=task.is_spatial,
     )

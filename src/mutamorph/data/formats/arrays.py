@@ -15,8 +15,10 @@ import numpy as np
 
 from mutamorph.core.dataset import Dataset, Decoding, positions
 from mutamorph.core.errors import MutamorphError, some
+from mutamorph.core.spatial.answers import MaskLabel
 from mutamorph.data.depth import eight_bit, fills_16_bits
-from mutamorph.data.formats.request import Request, labels_from_array, read_bytes
+from mutamorph.data.formats.request import Request, labels_from_array, read_bytes, wants
+from mutamorph.data.masks import mask_labels
 
 _IMAGE_KEYS = ("images", "x", "data", "arr_0")
 _LABEL_KEYS = ("labels", "y", "targets", "arr_1")
@@ -62,6 +64,9 @@ def from_arrays(
         raise MutamorphError(
             f"{request.path} holds {len(pixels)} images but {len(labels)} labels. Match them."
         )
+    if wants(request.task, MaskLabel) and labels.ndim > 2:
+        masks = mask_labels(list(labels), pixels)
+        return Dataset(positions(len(pixels)), pixels, masks, files=files)
     fields = labels_from_array(labels, request.task, request.path)
     return Dataset(positions(len(pixels)), pixels, files=files, **fields)
 

@@ -56,7 +56,7 @@ def read_download(request: Request) -> Dataset:
         items, labels, classes = arrays["images"], arrays["labels"], arrays["classes"].tolist()
     if items.size == 0:
         items = objects([folder / f"{index}.png" for index in range(len(labels))])
-    fields = labels_from_array(labels, request.task, folder)
+    fields = labels_from_array(labels, request.task, folder) if request.labelled else {}
     # MNIST calls its classes "0 - zero" and so on.
     if request.task.is_exclusive and classes and not classes[0].startswith("0 - "):
         fields = {"labels": labels.astype(np.int64), "classes": classes}

@@ -33,7 +33,8 @@ def list_images(folder: Path) -> Dataset:
 
 
 def read_folder(request: Request) -> Dataset:
-    return _by_folder(list_images(request.path), request)
+    images = list_images(request.path)
+    return images if request.task.is_spatial else _by_folder(images, request)
 
 
 def locate_caltech(path: Path, _split: str) -> Path:

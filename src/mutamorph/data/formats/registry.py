@@ -35,11 +35,17 @@ FORMATS = {
         "mutamorph.data.formats.folders:locate_caltech",
     ),
     "voc": Format(
-        "mutamorph.data.formats.annotated:read_voc",
-        "mutamorph.data.formats.annotated:locate_voc",
+        "mutamorph.data.formats.voc:read_voc",
+        "mutamorph.data.formats.voc:locate_voc",
         tasks=_ANNOTATED,
     ),
-    "coco": Format("mutamorph.data.formats.annotated:read_coco", tasks=_ANNOTATED),
+    "coco": Format("mutamorph.data.formats.coco:read_coco", tasks=_ANNOTATED),
+    "yolo": Format(
+        "mutamorph.data.formats.yolo:read_yolo",
+        "mutamorph.data.formats.yolo:locate_yolo",
+        tasks=("detection",),
+    ),
+    "masks": Format("mutamorph.data.formats.paired:read_masks", tasks=("segmentation",)),
     "utkface": Format("mutamorph.data.formats.folders:read_utkface"),
     "udacity": Format(
         "mutamorph.data.formats.labelled_rows:read_udacity",

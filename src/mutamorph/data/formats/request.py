@@ -16,7 +16,9 @@ from mutamorph.core.class_names import means_no_label
 from mutamorph.core.dataset import Column, Decoding
 from mutamorph.core.delimited import read_text
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.spatial.answers import Boxes, MaskLabel
 from mutamorph.core.tasks.base import NO_CLASS, Task
+from mutamorph.core.tasks.spatial import SpatialTask
 from mutamorph.data.formats.registry import FORMATS
 from mutamorph.data.settings import DataConfig
 
@@ -41,6 +43,18 @@ class Request:
 
     def image_folder(self, usual: Path) -> Path:
         return Path(self.data.images).expanduser() if self.data.images else usual
+
+
+def wants(task: Task, label: type[Boxes | MaskLabel]) -> bool:
+    """Whether the task's labels are of this kind."""
+    return isinstance(task, SpatialTask) and (task.answer is Boxes) == (label is Boxes)
+
+
+def class_labels_error(origin: object, task: Task) -> MutamorphError:
+    return MutamorphError(
+        f"{origin} has a label for each whole image, which {task.name} cannot use. Set "
+        "data.labelled: false, or use one of the formats coco, voc, yolo and masks."
+    )
 
 
 def read_bytes(path: Path) -> bytes:
@@ -92,7 +106,7 @@ def labels_from_names(names: Sequence[str], task: Task, origin: Path) -> dict[st
             ) from None
     if not task.is_exclusive:
         return labels_from_sets([[name] if name else [] for name in names])
-    classes, index = _classes_among(filter(None, names))
+    classes, index = classes_among(filter(None, names))
     labels = np.fromiter(map(index.get, names, repeat(NO_CLASS)), np.int64, len(names))
     return {"labels": labels, "classes": classes}
 
@@ -106,7 +120,7 @@ def labels_from_sets(
     if classes:
         index = {name: position for position, name in enumerate(classes)}
     else:
-        classes, index = _classes_among(name for names in sets for name in names)
+        classes, index = classes_among(name for names in sets for name in names)
     labels = np.zeros((len(sets), len(classes)), np.int8 if any(unknown) else bool)
     for value, rows in ((True, sets), (NO_CLASS, unknown)):
         for row, names in enumerate(rows):
@@ -115,6 +129,8 @@ def labels_from_sets(
 
 
 def labels_from_array(values: np.ndarray, task: Task, origin: Path | str) -> dict[str, Any]:
+    if task.is_spatial:
+        raise class_labels_error(origin, task)
     rows = values.reshape(len(values), -1)
     if values.dtype.kind in "US":
         return labels_from_names(rows[:, 0].astype(str).tolist(), task, Path(origin))
@@ -137,7 +153,7 @@ def labels_from_array(values: np.ndarray, task: Task, origin: Path | str) -> dic
     return {"labels": labels, "classes": [str(number) for number in numbers]}
 
 
-def _classes_among(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+def classes_among(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
     """`Cat` and `cat` are one class, spelt the commoner way; the letters `A` and `a` are two."""
     usual: dict[str, str] = {}
     spelling = {}
