@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _SAMPLED_SIDE = 48
 """Mean probabilities come from about this many pixels a side."""
 _MOST_CLASSES = 2**15 - 2
+_HALVES = slice(1, None), slice(-1)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Segmentation(SpatialTask):
 
     def decode(self, returned: Any, shape: Sequence[int], **frame: Any) -> list[Mask]:
         """Coarse scores are enlarged to the model's input, as the libraries do."""
-        from torch.nn import functional
+        import torch
 
         scores = _checked(_scores_in(returned), shape)
         frame = seen_by_model(scores.shape[-2:], **frame)
@@ -53,12 +55,16 @@ class Segmentation(SpatialTask):
             return [Mask.of(one, **frame) for one in scores.numpy(force=True)]
         step = max(1, min(scores.shape[2:]) // _SAMPLED_SIDE)
         sample, is_probability = _sample(scores, step)
+        sure, sampled = sample.max(1)
+        if scores.shape[1] == 1:
+            scores = torch.cat([torch.full_like(scores, is_probability / 2), scores], 1)
         if scores.shape[2:].numel() < shape[2] * shape[3]:
-            scores = functional.interpolate(scores, tuple(shape[2:]), mode="bilinear")
-        classes = scores[:, 0] > is_probability / 2 if scores.shape[1] == 1 else _best(scores)
+            classes = _best_enlarged(scores, tuple(shape[2:]))
+        else:
+            classes = _best(scores, sampled.unique().tolist())
         masks = [Mask.of(one, **frame) for one in classes.numpy(force=True)]
-        sure, sampled = (own.flatten(1).numpy(force=True) for own in sample.max(1))
-        return list(map(_with_scores, masks, sure, sampled))
+        rows = (own.flatten(1).numpy(force=True) for own in (sure, sampled))
+        return list(map(_with_scores, masks, *rows))
 
     def difference(self, source: Mask, followup: Mask) -> Difference:
         return mask_difference(source, followup, self.min_iou)
@@ -138,9 +144,30 @@ def _sample(scores: Tensor, step: int) -> tuple[Tensor, bool]:
     return sample if is_probability else sample.softmax(1), is_probability
 
 
-def _best(scores: Tensor) -> Tensor:
-    """`argmax` is several times slower."""
-    return scores.max(1).indices
+def _best(scores: Tensor, likely: Sequence[int]) -> Tensor:
+    """`argmax`, which is several times faster if the `likely` classes take nearly all pixels."""
+    import torch
+
+    top = scores.amax(1)
+    classes = torch.full_like(top, -1, dtype=torch.int16)
+    for label in reversed(likely):
+        classes.masked_fill_(scores[:, label] == top, label)
+    if classes.min() < 0:
+        rest = (classes < 0).nonzero(as_tuple=True)
+        classes[rest] = scores.permute(0, 2, 3, 1)[rest].argmax(1).short()
+    return classes
+
+
+def _best_enlarged(scores: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Only those classes are enlarged that could win somewhere between four coarse pixels."""
+    import torch
+    from torch.nn import functional
+
+    quarters = [scores[..., rows, columns] for rows in _HALVES for columns in _HALVES]
+    most, least = (reduce(choose, quarters) for choose in (torch.maximum, torch.minimum))
+    kept = (most >= least.amax(1, keepdim=True)).sum((0, 2, 3)).nonzero()[:, 0]
+    enlarged = functional.interpolate(scores[:, kept].contiguous(), size, mode="bilinear")
+    return kept.short()[_best(enlarged, range(len(kept))).long()]
 
 
 def _with_scores(mask: Mask, sure: np.ndarray, sampled: np.ndarray) -> Mask:
