@@ -64,7 +64,7 @@ class SpatialModel(Model):
         prepared, state = self.prepare(images), random_state()
         returned = self.call(prepared)
         draws = not torch.equal(state, random_state())
-        check_task(picked(returned, self.output), self.task)
+        self._decoded(returned, images, prepared)
         numbers = _numbers(returned)
         for _ in range(_TRIES_IF_IT_DRAWS * draws):
             if distance(self.outputs(prepared), numbers) > _ROUNDING:
@@ -82,10 +82,13 @@ class SpatialModel(Model):
         return model
 
     def _answers(self, images: Tensor) -> np.ndarray:
-        prepared, size = self.prepare(images), (images.shape[2], images.shape[3])
-        if size not in self._extents:
+        prepared = self.prepare(images)
+        return self._decoded(self.call(prepared), images, prepared)
+
+    def _decoded(self, returned: Any, images: Tensor, prepared: Tensor) -> np.ndarray:
+        if (size := (images.shape[2], images.shape[3])) not in self._extents:
             self._extents[size] = extent_of(self.preprocessing, images[:1], prepared.shape[2:])
-        returned = picked(self.call(prepared), self.output)
+        returned = picked(returned, self.output)
         check_task(returned, self.task)
         found = self.task.decode(returned, prepared.shape, size=size, extent=self._extents[size])
         if len(found) != len(images):
