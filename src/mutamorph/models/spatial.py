@@ -107,7 +107,9 @@ def _numbers(returned: Any) -> Tensor:
             values = torch.as_tensor(leaf).float().cpu()
             # Boxes whose scores nearly tie may come in either order.
             flat = values.flatten().sort().values if values.ndim < 3 else values.flatten()
-            parts.append(flat / flat.nan_to_num(0, 0, 0).abs().max() if flat.any() else flat)
+            if flat.any():
+                top = flat.nan_to_num(0, 0, 0).abs().amax(0, keepdim=True)
+                parts.extend([flat / top, top.log1p() / 10])
 
     tree_map(collect, returned)
     return torch.cat(parts)

@@ -6,6 +6,7 @@ inputs. `start` sums up the tensors that training starts from and that no seed c
 
 import math
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,10 @@ def _answers(subject: ConfiguredSubject, model: Model) -> Fingerprint:
     data = subject.inputs("test")
     rows = np.arange(min(len(data), _PROBED.get(data.modality, 2)))
     outputs = [model.outputs(model.prepare(batch)) for _, batch in read_batches(data, rows)]
+    if data.is_spatial and not any(output.any() for output in outputs):
+        # Any two detectors agree on an empty image.
+        others = (model.outputs(model.prepare(batch)) for _, batch in read_batches(data))
+        outputs += islice(filter(Tensor.any, others), 1)
     is_half = any(each.element_size() < 4 for each in model.network.parameters())
     is_half |= model.precision != torch.float32
     total, rounding = _summed(torch.cat([output.flatten() for output in outputs]))
