@@ -216,6 +216,16 @@ def test_the_blind_model_is_worse_than_the_oracle_and_the_report_draws_it(task, 
     assert [Image.open(file).size for file in exported.rglob("*.png")] == [(160, 96)] * 10
 
 
+def test_a_model_that_overlooks_the_hard_objects_is_not_called_better():
+    shaky = as_model("detection", lambda i, m: m * ~(is_dark(i) & (m == 1)))
+    overlooking = as_model("detection", lambda _, masks: masks * (masks != 1))
+    options = {"task": "detection", "relations": [DARK], "validity": "none"}
+    compared = mutamorph.compare(overlooking, shaky, scenes(16)[0], **options)
+    assert len(compared.fixed) > 8
+    assert compared.verdict == "unclear"
+    assert "fewer objects" in compared.notes["reason"]
+
+
 @pytest.mark.parametrize(
     ("model", "task", "named"),
     [

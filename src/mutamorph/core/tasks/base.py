@@ -136,6 +136,10 @@ class Task(ABC):
     def as_column(self, values: np.ndarray) -> pa.Array:
         """Predictions or labels in the stored form."""
 
+    def brief(self, predictions: np.ndarray) -> np.ndarray:
+        """Without what plays no part in a failure."""
+        return predictions
+
     def as_labels(self, labels: np.ndarray) -> pa.Array:
         return self.as_column(labels)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mutamorph.core.dataset import objects
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.spatial.answers import Boxes
 from mutamorph.core.spatial.box_matching import box_difference, box_error
@@ -67,8 +68,9 @@ class Detection(SpatialTask):
     def classes_in(self, answer: Boxes) -> np.ndarray:
         return answer.labels[answer.scores >= self.usual_threshold]
 
-    def brief(self, answer: Boxes) -> Boxes:
-        return answer.take(answer.scores >= np.float32(self.thresholds[0]))
+    def brief(self, predictions: np.ndarray) -> np.ndarray:
+        low = np.float32(self.thresholds[0])
+        return objects([one.take(one.scores >= low) for one in predictions])
 
     def fields(self) -> dict[str, pa.DataType]:
         import pyarrow as pa

@@ -75,10 +75,6 @@ class SpatialTask(Task):
         """One for each object that a reader would count."""
         return answer.present
 
-    def brief(self, answer: Any) -> Any:
-        """Without what plays no part in a failure."""
-        return answer
-
     def with_limits(self, limits: Mapping[str, Any]) -> Self:
         task: Any = self
         own = {key: value for key, value in limits.items() if key in vars(self)}

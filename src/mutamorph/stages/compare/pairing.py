@@ -10,8 +10,10 @@ from mutamorph.core.class_names import short_name
 from mutamorph.core.clean import clean_performance
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.paired import paired_test
 from mutamorph.core.tasks.base import Task
-from mutamorph.core.verdict import overall, with_tests
+from mutamorph.core.tasks.spatial import SpatialTask
+from mutamorph.core.verdict import FAILURES_LEVEL, overall, with_tests
 from mutamorph.data.classes import with_output_labels
 from mutamorph.relations.criteria import Criteria, Outcomes
 from mutamorph.relations.grids import Measurements
@@ -19,7 +21,7 @@ from mutamorph.stages.compare.result import Comparison
 from mutamorph.stages.failures.result import Failures
 from mutamorph.tables import ResultTable, growing_table
 
-_COUNTS = ("failures", "baseline_failures", "new", "fixed")
+_COUNTS = ("failures", "baseline_failures", "new", "fixed", "baseline_tested")
 
 
 def compare_models(
@@ -51,7 +53,7 @@ def compare_models(
                     "tolerance cannot judge both. Name a model for the same task."
                 )
             new, fixed = now.failed & ~before.failed, before.failed & ~now.failed
-            for row, grid in enumerate((now.failed, before.failed, new, fixed)):
+            for row, grid in enumerate((now.failed, before.failed, new, fixed, before.tested)):
                 by_source[row, now.sources] = grid.sum(1)
                 by_relation[row] += grid.sum(0)
             add_new(_pairs(task, names, new, now, before))
@@ -72,6 +74,8 @@ def compare_models(
     guesses = [bool(model["warning"]) for model in (found.notes["clean"], clean)]
     lost = errors - rival_errors if len(errors) else None
     notes |= overall(by_source[0] - by_source[1], lost, relations, guesses)
+    if isinstance(task, SpatialTask) and lost is None and notes["verdict"] != "worse":
+        notes |= _by_objects(task, predictions, rival_predictions)
     sources = {
         "source": np.arange(len(data)),
         "baseline_prediction": task.as_column(rival_predictions),
@@ -79,6 +83,18 @@ def compare_models(
     }
     tables = ResultTable(pa.table(sources), notes), ResultTable.of(relations)
     return Comparison(name, found, all_new(), all_fixed(), *tables)
+
+
+def _by_objects(task: SpatialTask, *answers: np.ndarray) -> dict[str, str]:
+    """A model that overlooks the hard objects fails less often, and no label would show it."""
+    own, rival = (np.array([len(task.classes_in(one)) for one in side]) for side in answers)
+    if paired_test(rival - own).verdict(FAILURES_LEVEL) != "worse":
+        return {}
+    return {
+        "verdict": "unclear",
+        "reason": f"it finds fewer objects ({own.sum():,} against {rival.sum():,}), and only "
+        "labels can tell whether those are real",
+    }
 
 
 def _clean(
@@ -100,7 +116,7 @@ def _pairs(
 ) -> dict[str, Any]:
     rows, nodes = np.nonzero(grid)
     predictions = {
-        f"{prefix}{side}_prediction": task.as_column(model.predictions[rows, at])
+        f"{prefix}{side}_prediction": task.as_column(task.brief(model.predictions[rows, at]))
         for prefix, model in {"": now, "baseline_": before}.items()
         for side, at in {"source": 0 * nodes, "followup": nodes}.items()
     }

@@ -20,7 +20,8 @@ def section(compared: Comparison, home: Home) -> Section:
     relations = compared.relations.frame.assign(tested=compared.own.relations.frame["tested"])
     new, fixed = int(sources["new"].sum()), int(sources["fixed"].sum())
     failures = [sources[column].to_numpy() for column in ("baseline_failures", "failures")]
-    before, after = (pooled_share(counts, tested) for counts in failures)
+    before = pooled_share(failures[0], sources.get("baseline_tested", tested))
+    after = pooled_share(failures[1], tested)
     findings = [
         f"Beside {baseline}, the model is {_VERDICTS[notes['verdict']]}: {notes['reason']}. "
         f"{percent(after.value)} of tested copies fail against {percent(before.value)}, with "
@@ -63,7 +64,9 @@ def _changed(
     rows = relations.loc[net[net > 0].nlargest(_MOST_ROWS).index]
     table = {
         "Change": [change_words(name, use) for name in rows["relation"]],
-        "Baseline": (rows["baseline_failures"] / rows["tested"]).map(percent),
+        "Baseline": (rows["baseline_failures"] / rows.get("baseline_tested", rows["tested"])).map(
+            percent
+        ),
         "Now": (rows["failures"] / rows["tested"]).map(percent),
         "New": rows["new"],
         "Fixed": rows["fixed"],

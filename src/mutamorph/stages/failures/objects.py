@@ -86,9 +86,7 @@ class ObjectTally(Tally):
             for one, *_ in changes
         ]
         sides = {
-            f"{side}_prediction": objects(
-                list(map(self.task.brief, outcomes.predictions[rows, at]))
-            )
+            f"{side}_prediction": self.task.brief(outcomes.predictions[rows, at])
             for side, at in (("source", 0), ("followup", nodes))
         }
         return {
