@@ -10,6 +10,7 @@ BENCHMARKS = {
     "everyday": [["everyday"]],
     "photos": [["photos"]],
     "relations": [["relations"]],
+    "spatial": [["spatial"]],
     "scale": [["scale"]],
     "study": [["validity"], ["study"], ["study_budget"]],
     "repair": [["repair"]],

@@ -160,7 +160,8 @@ def test_a_score_must_cross_both_thresholds():
         return scan(model, "detection", [DARK], **options).failures
 
     assert failures(0.55, 0.45).empty
-    assert failures(0.9, 0.35).empty
+    assert failures(0.9, 0.3).empty
+    assert failures(0.3, 0.2).empty
     assert set(failures(0.9, 0.2)["kind"]) == {"lost"}
     assert set(failures(0.2, 0.9)["kind"]) == {"phantom"}
     assert set(failures(0.55, 0.45, thresholds=[0.5, 0.5])["kind"]) == {"lost"}

@@ -22,6 +22,7 @@ def clean_performance(
     clean: dict[str, Any] = {"labelled": 0, "metric": None, "value": None, "warning": None}
     if not task.disagree(predictions[:1], predictions).any():
         within = "" if task.has_classes else ", within `tolerance`"
+        within += ", or no box that reaches `thresholds`" * ("thresholds" in vars(task))
         clean["warning"] = (
             f"The model gives every input the same answer{within}. {_SETUP}, or add inputs that "
             "should get another answer."

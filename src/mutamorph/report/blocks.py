@@ -114,6 +114,8 @@ class Gallery:
     pairs: pd.DataFrame
     total: int
     """The number of failures that they were chosen from."""
+    is_wide: bool = False
+    """Whether the pictures carry boxes or masks, which need room."""
 
 
 Block = Text | Code | Table | Chart | Pictures | Download | Bars | Curves | Gallery

@@ -37,7 +37,7 @@ def failing_pairs(gallery: ResultTable | None, total: int) -> Gallery | None:
         return None
     if "change" not in pairs:  # Version 0.1 stored less.
         pairs = pairs.assign(change=pairs["relation"], levels=[[]] * len(pairs), **_UNKNOWN)
-    return Gallery(pairs, total)
+    return Gallery(pairs, total, gallery.notes.get("is_spatial", False))
 
 
 def gravity(pair: Any) -> tuple[bool, bool, int]:

@@ -36,7 +36,7 @@ Score = Annotated[float, Field(ge=LOWEST_THRESHOLD, le=1)]
 class Matching(Settings):
     thresholds: tuple[Score, Score] | None = None
     """Detection: an object that scores the higher one on an image must score the lower one on its
-    follow-up, and the reverse. Default: `[0.3, 0.7]`."""
+    follow-up, and the reverse. Default: `[0.25, 0.5]`."""
     min_iou: float | None = Field(default=None, gt=0, le=1)
     """Detection and segmentation: the least overlap of a box or a region with its moved original.
     Default: 0.5."""
@@ -49,7 +49,7 @@ class Matching(Settings):
     @classmethod
     def _rise(cls, scores: tuple[float, float] | None) -> tuple[float, float] | None:
         if scores and scores[0] > scores[1]:
-            raise ValueError("write the lower score first, as in [0.3, 0.7]")
+            raise ValueError("write the lower score first, as in [0.25, 0.5]")
         return scores
 
 

@@ -23,6 +23,7 @@ _FEWEST_PIXELS = 3
 """And so is one that is smaller than this only there."""
 _CRUMB_PIXELS = 6
 """A warp can break this much off an object's tip."""
+_TOUCHING = 0.15
 _LINES = np.linspace(0, 1, 16)
 _SAMPLES = np.stack(np.meshgrid(_LINES, _LINES), -1).reshape(-1, 2)
 _TURN = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -50,13 +51,17 @@ def box_difference(
     if view.moves:
         is_crumb = ((found[:, 2:] - found[:, :2]) / second.pixel).max(1) <= _CRUMB_PIXELS
         is_piece |= is_crumb & is_same & (_inside(moved.outer, found) >= min_iou)
-    worth = 1.0 * needs[:, None] + gives + iou(moved.likely[:, None], found) / 100 + 1e-6
+    overlaps = iou(moved.likely[:, None], found)
+    worth = 1.0 * needs[:, None] + gives + overlaps / 100 + 1e-6
     is_free: Any = np.ones(len(needs), bool), np.ones(len(gives), bool)
     kept = _assign(worth * (fits & is_same), is_free)
     gives &= ~is_piece.any(0)
     is_due = needs[:, None] | gives
     swapped = _assign(worth * (fits & is_due), is_free)
-    shifted = _assign(worth * (is_same & is_due & _are_near(moved.likely, found)), is_free)
+    # In a crowd, a doubtful box that is merely near is more likely another object.
+    are_sure = (first.scores >= high)[:, None] & (second.scores >= high)
+    is_near = (overlaps > _TOUCHING) | (are_sure & _are_near(moved.likely, found))
+    shifted = _assign(worth * (is_same & is_due & is_near), is_free)
     lost = [(row, NONE) for row in np.flatnonzero(needs & is_free[0])]
     phantoms = [(NONE, column) for column in np.flatnonzero(gives & is_free[1])]
     areas, pixels = area(first.boxes), first.size[0] * first.size[1]
@@ -176,7 +181,7 @@ def _inside(outer: np.ndarray, found: np.ndarray) -> np.ndarray:
 def _are_near(boxes: np.ndarray, found: np.ndarray) -> np.ndarray:
     """Whether they are alike in size and overlap once each has thrice its sides."""
     grown = [own + np.tile(own[:, 2:] - own[:, :2], 2) * _OUTWARD for own in (boxes, found)]
-    return iou(grown[0][:, None], grown[1]) > 0.15
+    return iou(grown[0][:, None], grown[1]) > _TOUCHING
 
 
 def _is_speck(moved: np.ndarray, there: Boxes, boxes: np.ndarray, here: Boxes) -> np.ndarray:

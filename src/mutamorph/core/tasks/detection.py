@@ -32,12 +32,8 @@ class Detection(SpatialTask):
     answer = Boxes
     returns = "a list with a mapping of `boxes`, `labels` and `scores` for each image"
     least_quality = 0.01
-    thresholds: tuple[float, float] = (0.3, 0.7)
+    thresholds: tuple[float, float] = (0.25, 0.5)
     min_iou: float = 0.5
-
-    @property
-    def usual_threshold(self) -> float:
-        return sum(self.thresholds) / 2
 
     def recognises(self, returned: Any) -> bool:
         is_list = isinstance(returned, list | tuple) and len(returned) > 0
@@ -60,13 +56,16 @@ class Detection(SpatialTask):
         return box_difference(source, followup, self.thresholds, self.min_iou)
 
     def error(self, answer: Boxes, label: Boxes) -> float:
-        return box_error(answer, label, self.usual_threshold, self.min_iou)
+        return box_error(answer, label, self.thresholds[1], self.min_iou)
 
     def new_metric(self) -> MeanAveragePrecision:
         return MeanAveragePrecision()
 
     def classes_in(self, answer: Boxes) -> np.ndarray:
-        return answer.labels[answer.scores >= self.usual_threshold]
+        return self.shown(answer).labels
+
+    def shown(self, answer: Boxes) -> Boxes:
+        return answer.take(answer.scores >= np.float32(self.thresholds[1]))
 
     def brief(self, predictions: np.ndarray) -> np.ndarray:
         low = np.float32(self.thresholds[0])

@@ -75,6 +75,10 @@ class SpatialTask(Task):
         """One for each object that a reader would count."""
         return answer.present
 
+    def shown(self, answer: Any) -> Any:
+        """What a user of the model would get to see of it."""
+        return answer
+
     def with_limits(self, limits: Mapping[str, Any]) -> Self:
         task: Any = self
         own = {key: value for key, value in limits.items() if key in vars(self)}

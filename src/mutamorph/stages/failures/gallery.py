@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from mutamorph.core.seeding import derive_seed
 from mutamorph.core.spatial.changes import CHANGED_CLASS
+from mutamorph.core.tasks.spatial import SpatialTask
 from mutamorph.core.words import clip, count
 from mutamorph.data.batches import each_input
 from mutamorph.data.modalities import MODALITIES
@@ -122,11 +123,13 @@ def _add_overlays(
     followups: Followups, rows: list[tuple[dict[str, Any], Any]], found: Failures
 ) -> None:
     """Replaces the pictures of each row by larger ones that show its pair's answers."""
+    task = found.criteria.task
+    assert isinstance(task, SpatialTask)
     cells = [(pair.source, followups.tree.node(pair.relation)) for _, pair in rows]
     cells = [own for source, node in cells for own in ((source, 0), (source, node))]
     for at, pixels in each_input(followups.pairs(*np.array(cells, np.int64).reshape(-1, 2).T)):
         (row, pair), side = rows[at // 2], ("source", "followup")[at % 2]
-        answer = found.criteria.task.restored(getattr(pair, f"{side}_prediction"), 0)
+        answer = task.shown(task.restored(getattr(pair, f"{side}_prediction")))
         row[f"{side}_image"] = drawn(canvas(pixels), answer, pair.changes, side)
 
 

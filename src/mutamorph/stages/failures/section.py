@@ -119,7 +119,11 @@ class _Summary:
                 rate = proportion(round(clean["value"] * labelled), labelled)
                 detail = f"{detail} " * (labelled < len(self.sources)) + _likely(rate)
                 metric = "accuracy on originals"
-            tiles = [Tile(metric[0].upper() + metric[1:], clean_score(clean), detail)]
+            tiles = [
+                Tile(
+                    metric.capitalize() if metric.islower() else metric, clean_score(clean), detail
+                )
+            ]
         if not self.tested:
             return [*tiles, Tile("Copies that fail", "unknown", "None was tested.")]
         tiles.append(Tile("Copies that fail", percent(self.overall.value), _likely(self.overall)))
