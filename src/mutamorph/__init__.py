@@ -7,7 +7,7 @@ from typing import Any
 
 if os.environ.get("MUTAMORPH_JOB"):
     # The workflow's own processes: collecting garbage is a third of the time to import torch.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
 
 # Loaded on first use, so that importing the package costs no torch.
 _HOMES = {

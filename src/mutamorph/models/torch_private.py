@@ -1,6 +1,8 @@
 """All that we use of torch's private parts. Check it when torch's version changes."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -15,6 +17,7 @@ __all__ = [
     "onednn_linear",
     "packed_convolution",
     "tree_map",
+    "without_compiler",
 ]
 
 
@@ -62,3 +65,13 @@ def argument_names(operator: Any) -> list[str]:
     """Of the target of a node in an exported graph."""
     schema = getattr(operator, "_schema", None)
     return [argument.name for argument in schema.arguments] if schema else []
+
+
+@cache
+def without_compiler(optimizer: Any) -> Any:
+    """The same class without the wrappers that import torch's compiler, which takes a second."""
+    methods = {
+        "add_param_group": inspect.unwrap(optimizer.add_param_group),
+        "step": torch.no_grad()(inspect.unwrap(optimizer.step)),
+    }
+    return type(optimizer.__name__, (optimizer,), methods)

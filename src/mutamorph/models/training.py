@@ -15,6 +15,7 @@ from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
 from mutamorph.models.losses import Loss
 from mutamorph.models.recipe import TrainingConfig
+from mutamorph.models.torch_private import without_compiler
 
 OPTIMIZERS: dict[str, Any] = {
     "adam": torch.optim.Adam,
@@ -72,7 +73,7 @@ def fit(
             for step, batches in enumerate(steps, epoch * len(steps)):
                 for batch, share in batches:
                     losses = stack.losses(examples, [order[batch] for order in orders])
-                    losses.backward(torch.full_like(losses, share))
+                    (losses * share).sum().backward()
                 stack.clip_gradients(recipe)
                 rate = recipe.learning_rate * _SCHEDULES[recipe.schedule](step / total)
                 optimizer.param_groups[0]["lr"] = rate
@@ -96,7 +97,7 @@ def make_optimizer(parameters: list[Tensor], recipe: TrainingConfig) -> torch.op
         options["momentum"] = recipe.momentum
     elif recipe.optimizer in ("adam", "adamw"):
         options["fused"] = True
-    return OPTIMIZERS[recipe.optimizer](parameters, **options)
+    return without_compiler(OPTIMIZERS[recipe.optimizer])(parameters, **options)
 
 
 def _steps(count: int, recipe: TrainingConfig) -> list[list[tuple[slice, float]]]:

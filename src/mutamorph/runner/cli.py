@@ -1,22 +1,27 @@
 """The `mutamorph` command."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from mutamorph.config.load import LOCAL_CONFIG, local_config, read_yaml
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.version import __version__
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.terminal import ERROR_MARK, STOPPED_BY
 
-USAGE = f"""usage: mutamorph init [text | table] | run [TARGET ...] [SNAKEMAKE OPTION ...]
+USAGE = """usage: mutamorph init [text | table] | run [TARGET ...] [SNAKEMAKE OPTION ...]
 
-  init   write a commented {LOCAL_CONFIG} here, for images unless you say otherwise
-  run    run {LOCAL_CONFIG}, or the demo if there is none, on all cores
+  init   write a commented mutamorph.yaml here, for images unless you say otherwise
+  run    run mutamorph.yaml, or the demo if there is none, on all cores
 
   mutamorph run check                  fail if a limit in the config is broken
   mutamorph run --dry-run              list the jobs
@@ -53,6 +58,8 @@ def main() -> None:
 
 
 def init(starter: str = "starter") -> None:
+    from mutamorph.config.load import LOCAL_CONFIG, local_config
+
     if existing := local_config():
         raise MutamorphError(f"{existing} exists already. Edit it, or move it away first.")
     LOCAL_CONFIG.write_bytes((BUNDLE / "config" / f"{starter}.yaml").read_bytes())
@@ -60,14 +67,43 @@ def init(starter: str = "starter") -> None:
 
 
 def run(written: list[str]) -> None:
+    # Searching the imported modules for garbage finds none, at the start or at the exit.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     arguments = snakemake_arguments(written)
-    gc.set_threshold(200_000)
-    from mutamorph.runner.internals import run_snakemake
+    with deferred("pandas"):  # The Slurm plugin imports it for a report on efficiency.
+        from mutamorph.runner.internals import run_snakemake
 
-    run_snakemake(arguments, not {"--verbose", "--dry-run", "--dryrun", "-n"} & set(written))
+    with deferred("nbformat"):  # Imported for every script, and used for notebooks.
+        run_snakemake(arguments, not {"--verbose", "--dry-run", "--dryrun", "-n"} & set(written))
+
+
+@contextmanager
+def deferred(name: str) -> Iterator[None]:
+    """What imports this module meanwhile gets a stand-in, which loads it on first use."""
+
+    def withdraw() -> None:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+
+    def load(attribute: str) -> Any:
+        if attribute.startswith("__") and attribute not in ("__path__", "__version__"):
+            raise AttributeError(attribute)
+        withdraw()
+        return getattr(import_module(name), attribute)
+
+    stand_in = ModuleType(name)
+    vars(stand_in).update(__getattr__=load)
+    sys.modules.setdefault(name, stand_in)
+    try:
+        yield
+    finally:
+        withdraw()
 
 
 def snakemake_arguments(written: list[str]) -> list[str]:
+    from mutamorph.config.load import read_yaml
+
     arguments = list(written)
     for position, option in enumerate(written):
         values = list(takewhile(lambda word: not word.startswith("-"), written[position + 1 :]))

@@ -10,6 +10,7 @@ from typing import Any
 import snakemake.cli
 import snakemake.workflow
 from snakemake.io import is_flagged
+from snakemake.iocontainers import Snakemake
 from snakemake.jobs import Job as SnakemakeJob
 from snakemake.logging import logger
 from snakemake.persistence import NO_PARAMS_CHANGE, ParamsChange, PersistenceBase
@@ -35,7 +36,13 @@ _ECHOES = ("CalledProcessError", "Exiting because", "At least one job did not co
 def run_snakemake(arguments: list[str], is_brief: bool) -> None:
     if is_brief:
         logger.addFilter(_Brief())
+    Snakemake._safely_store_params = _store_plain_params
     snakemake.cli.main(arguments)
+
+
+def _store_plain_params(script: Any, params: Any) -> None:
+    """Snakemake's own version imports pandas to look for tables, and our params hold none."""
+    script._params_store, script._params_types = params._clone(), {}
 
 
 class Workflow:

@@ -39,8 +39,9 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     elif "torch" in sys.modules:
         hide_cards()  # Or it would take a card that the scheduler has given to another job.
     if "torch" in sys.modules:
-        _keep_freed_memory()
+        _tune_glibc()
     gc.freeze()
+    gc.set_threshold(200_000)
     results = [path for path in snakemake.output if path.startswith("results/")]
     try:
         usage = Usage(results) if results else None
@@ -56,11 +57,17 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     gc.freeze()  # Spares the exit a last search of every object.
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and the next batch faults it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**29)
+def _tune_glibc() -> None:
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    # Or each large tensor goes back to the kernel, and the next batch faults it in again.
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+    # Exit handlers run last to first. So Python and users' libraries end as usual and C's buffers
+    # are flushed, but torch does not take its thousands of operators apart.
+    libc.on_exit(libc._exit, None)
+    libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 def _message(error: Exception, log: Path) -> str:
