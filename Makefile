@@ -1,14 +1,19 @@
 # `make run` and `make test` create .venv and install into it first.
 PYTHON ?= python3
 BIN := .venv/bin
+# pip would compile on one core, with every package's tests. Some files are for other Pythons.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib src || true
 
-.PHONY: run test lint benchmark schema
+.PHONY: run test pytest lint benchmark schema
 
 run: .venv/installed
 	$(BIN)/mutamorph run
 
-test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+test: lint pytest
+
+pytest: .venv/installed-dev
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,9 +33,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable .
+	$(BIN)/pip install --no-compile --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --no-compile --editable ".[dev]"
+	$(COMPILE)
 	touch $@ .venv/installed

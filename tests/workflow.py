@@ -27,6 +27,8 @@ class Project:
 
     def command(self, *arguments):
         options = ["--configfile", "mutamorph.yaml"]
+        if not {"--cores", "--profile"} & set(arguments):
+            options += ["--cores", "1"]  # The test workers already fill the cores.
         return [sys.executable, "-m", "mutamorph", "run", *map(str, arguments), *options]
 
     def run(self, *arguments, succeeds=True, env=None):

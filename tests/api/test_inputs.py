@@ -42,7 +42,7 @@ def test_scan_and_compare_give_the_workflows_tables(project, photos, tmp_path_fa
             "shard_size": 30,
         }
     )
-    project.run("results/toy/baselines/old/new.parquet")
+    project.run("results/toy/baselines/old/new.parquet", "--cores", "all")
     monkeypatch.chdir(empty := tmp_path_factory.mktemp("empty"))
     pytest.importorskip("scipy.stats")  # Older ones open a temporary file when they are imported.
     monkeypatch.setattr(tempfile, "tempdir", str(empty / "missing"))

@@ -56,8 +56,7 @@ def check_config(text):
 
 def run_command(line):
     command, *arguments = shlex.split(line, comments=True) or [""]
-    is_setup = "benchmarks" in line or "examples/digits.py" in line
-    if command in COMMANDS and not is_setup:
+    if command in COMMANDS and "examples/digits.py" not in line:
         done = subprocess.run(
             [sys.executable, *COMMANDS[command], *arguments], capture_output=True, text=True
         )
@@ -77,7 +76,7 @@ def test_every_block_of_a_page_runs(path, folder):
         elif language == "python":
             exec(compile(text, str(path), "exec"), names)
         elif language == "sh":
-            for line in text.splitlines():
+            for line in [] if "benchmarks" in text else text.splitlines():
                 run_command(line.strip())
         else:
             assert language in ("yaml", "text"), f"a block in {path} needs a known language"

@@ -1,5 +1,6 @@
 """The whole graph on a tiny version of the demo, from a wheel outside the checkout."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -46,10 +47,11 @@ def demo(tmp_path_factory):
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", site, BUNDLE]
     subprocess.run(build, check=True, capture_output=True)
     zipfile.ZipFile(next(site.glob("*.whl"))).extractall(site)
+    compileall.compile_dir(site, quiet=1)  # As pip would.
     text = yaml.safe_dump(tiny_demo()).replace("resources/", f"{site}/mutamorph/bundle/resources/")
     (project.folder / "mutamorph.yaml").write_text(text)
     project.environment = os.environ | {"PYTHONPATH": str(site)}
-    project.printed = project.run(env=project.environment)
+    project.printed = project.run("--cores", "all", env=project.environment)
     return project
 
 

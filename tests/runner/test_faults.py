@@ -87,7 +87,7 @@ def test_a_sharded_run_survives_a_kill_at_each_stage(toy):
         for table in toy.results.rglob("[!.]*.parquet"):
             assert len(pd.read_parquet(table)) > 0
     finished = {file: time for file, time in times_of(toy).items() if "work" in file.parts}
-    toy.run(TARGET)
+    toy.run(TARGET, "--cores", "all")
     assert len(finished) == 8
     assert finished.items() <= times_of(toy).items()
     assert not list(toy.results.rglob(".partial*"))

@@ -191,3 +191,13 @@ def test_planning_without_subjects_loads_no_library_for_tables_or_images():
 def test_listing_the_data_loads_no_torch():
     code = "import sys, mutamorph.data.splits; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_training_does_not_load_torchs_compiler():
+    code = (
+        "import sys, torch; from mutamorph.models.training import Examples, TrainingConfig, fit; "
+        "data = Examples(torch.eye(2).__getitem__, torch.eye(2)); "
+        "fit([torch.nn.Linear(2, 2)], [data], TrainingConfig(), torch.dist, [0]); "
+        "print('torch._dynamo' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
