@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +14,15 @@ from PIL import Image
 from torch import Tensor
 from torch.utils import data as torch_data
 
+from mutamorph.api.spatial_labels import from_files, with_given_labels
 from mutamorph.config.load import parse
 from mutamorph.core.class_names import class_name
 from mutamorph.core.dataset import Dataset, Decoding, objects, positions
 from mutamorph.core.errors import MutamorphError
+from mutamorph.core.spatial.answers import Boxes
 from mutamorph.core.tasks.base import NO_CLASS, Task
 from mutamorph.data.formats.arrays import as_pixels
-from mutamorph.data.formats.request import labels_from_array, labels_from_names
+from mutamorph.data.formats.request import labels_from_array, labels_from_names, wants
 from mutamorph.data.frames import from_frames
 from mutamorph.data.images import pixels_of, surveyed
 from mutamorph.data.settings import DataConfig, DataSpec, Split
@@ -98,10 +101,11 @@ def given_inputs(
     elif isinstance(images, torch_data.Dataset | torch_data.DataLoader):
         given = _from_torch(images, task, decoding, keep_transform, wants_labels=labels is None)
     else:
+        images = images if isinstance(images, np.ndarray | Tensor) else list(images)
         given = Given(_in_memory(images, decoding))
     data = given.data
     if labels is not None and labels is not False:
-        data = _with_labels(data, labels, task)
+        data = _with_labels(data, labels, task, images)
     return given._replace(data=data)
 
 
@@ -111,8 +115,6 @@ def as_pair(split: Any) -> tuple[Any, Any]:
 
 
 def _in_memory(images: Any, decoding: Decoding) -> Dataset:
-    if not isinstance(images, np.ndarray | Tensor):
-        images = list(images)
     if len(images) == 0:
         raise MutamorphError("images: there are none. Give at least one.")
     if not isinstance(images, list):
@@ -128,18 +130,28 @@ def _in_memory(images: Any, decoding: Decoding) -> Dataset:
 def _from_torch(
     source: Any, task: Task, decoding: Decoding, keep_transform: bool, wants_labels: bool
 ) -> Given:
-    base, rows = _unwrapped(source)
+    base, rows = _unwrapped(source, task)
     transform = None if keep_transform else getattr(base, "transform", None)
     if transform is not None:
         base = copy.copy(base)
         base.transform = None
-    samples = list(_samples(base, rows))
-    data = _in_memory([image for image, _ in samples], decoding)
+        if getattr(joint := getattr(base, "transforms", None), "transform", None) is transform:
+            # Some of torchvision's sets call it through this.
+            base.transforms = type(joint)(None, joint.target_transform)
+    if task.is_spatial and (files := from_files(base, rows, task if wants_labels else None)):
+        return Given(replace(files, decoding=surveyed(files.items, decoding)), transform)
+    samples = list(_samples(base, rows, task))
+    data = _in_memory(images := [image for image, _ in samples], decoding)
     if data.is_on_disk and (root := getattr(base, "root", None)):
         # Random changes are seeded by name, which must not depend on where the folder lies.
         data = replace(data, names=objects([os.path.relpath(path, root) for path in data.items]))
     labels = [label for _, label in samples]
-    if not wants_labels or any(label is None for label in labels):
+    if task.is_spatial:
+        # As in a folder of images, an ImageFolder's classes are none of this task's.
+        is_unlabelled = hasattr(base, "class_to_idx") and np.isscalar(labels[0])
+        if wants_labels and not is_unlabelled and any(label is not None for label in labels):
+            return Given(with_given_labels(data, labels, task, images), transform)
+    if task.is_spatial or not wants_labels or any(label is None for label in labels):
         return Given(data, transform)
     data = _with_labels(data, labels, task)
     names = getattr(base, "classes", None)
@@ -149,11 +161,12 @@ def _from_torch(
     return Given(data, transform, list(map(str, names or ())) if is_named else None)
 
 
-def _unwrapped(source: Any) -> tuple[Any, list[int] | None]:
+def _unwrapped(source: Any, task: Task) -> tuple[Any, list[int] | None]:
     """The data set inside loaders and subsets, and the rows that they draw, in a fixed order."""
     rows = None
     if isinstance(source, torch_data.DataLoader):
-        if source.collate_fn is not torch_data.default_collate:
+        # A detector's loader needs a function of its own only because sizes differ.
+        if source.collate_fn is not torch_data.default_collate and not task.is_spatial:
             return source, None  # Its own function may be what makes the images.
         sampler = getattr(source.batch_sampler, "sampler", None)
         if not isinstance(source.dataset, torch_data.IterableDataset):
@@ -170,23 +183,22 @@ def _unwrapped(source: Any) -> tuple[Any, list[int] | None]:
     return source, rows
 
 
-def _samples(base: Any, rows: list[int] | None) -> Iterator[tuple[Any, Any]]:
+def _samples(base: Any, rows: list[int] | None, task: Task) -> Iterator[tuple[Any, Any]]:
+    split = partial(_split_sample, task)
     if isinstance(base, torch_data.DataLoader):
-        for images, labels in map(_split_sample, base):
+        for images, labels in map(split, base):
             yield from zip(images, [None] * len(images) if labels is None else labels, strict=True)
     elif isinstance(base, torch_data.IterableDataset):
-        yield from map(_split_sample, base)
+        yield from map(split, base)
     else:
         # An ImageFolder's files are decoded when they are needed, and keep their names.
         is_folder = getattr(getattr(base, "loader", None), "__name__", "") == "default_loader"
         is_plain = is_folder and not (base.transform or base.target_transform)
         items = base.samples if is_plain and type(base).__name__ == "ImageFolder" else base
-        yield from (
-            _split_sample(items[row]) for row in (range(len(base)) if rows is None else rows)
-        )
+        yield from (split(items[row]) for row in (range(len(base)) if rows is None else rows))
 
 
-def _split_sample(sample: Any) -> tuple[Any, Any]:
+def _split_sample(task: Task, sample: Any) -> tuple[Any, Any]:
     if isinstance(sample, Mapping):
         image, label = (
             next((sample[key] for key in keys if key in sample), None)
@@ -194,7 +206,9 @@ def _split_sample(sample: Any) -> tuple[Any, Any]:
         )
         if image is None:
             raise MutamorphError(f"images: a sample has none of the keys {', '.join(_IMAGE_KEYS)}.")
-        return image, label
+        if wants(task, Boxes) and "boxes" in sample:
+            return image, sample
+        return image, sample.get("mask", label) if task.is_spatial else label
     if isinstance(sample, tuple | list):
         return sample[0], sample[1] if len(sample) > 1 else None
     return sample, None
@@ -225,7 +239,9 @@ def _array(values: Any) -> np.ndarray:
     return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
 
 
-def _with_labels(data: Dataset, labels: Any, task: Task) -> Dataset:
+def _with_labels(data: Dataset, labels: Any, task: Task, images: Any = None) -> Dataset:
+    if task.is_spatial:
+        return with_given_labels(data, labels, task, images)
     values = _array(labels)
     if len(values) != len(data):
         raise MutamorphError(f"labels: there are {len(values)} for {len(data)} inputs. Match them.")

@@ -70,7 +70,7 @@ def _values(mask: Any, image: Any, place: Path | int) -> np.ndarray:
     if not is_numbers or (values.dtype.kind == "f" and (values % 1 != 0).any()):
         raise MutamorphError(
             f"{origin} is no mask (shape {values.shape}, {values.dtype}). Give a whole class "
-            "number for each pixel, as height x width, and neither scale it nor make it one-hot."
+            "number for each pixel, neither scaled nor one-hot, or else go without labels."
         )
     values = values.astype(np.int32).clip(VOID)
     values[values == _DEEP_WHITE] = _WHITE

@@ -32,25 +32,29 @@ def read_coco(request: Request) -> Dataset:
     path = request.path
     if path.is_dir():
         return list_images(path)
-    keeps_outlines = request.labelled and wants(request.task, MaskLabel)
-    try:
-        coco = json.loads(read_bytes(path), object_hook=partial(_lean, keeps_outlines))
-        photos = sorted(coco["images"], key=lambda photo: photo["file_name"])
-        folder = request.image_folder(_usual_folder(path, photos))
-    except MutamorphError:
-        raise
-    except (ValueError, KeyError, TypeError) as error:
-        raise _unfit(path, error) from None
+    coco = read_instances(path, request.task)
     if not request.labelled:
         coco["annotations"] = []
-    return replace(coco_dataset(coco, photos, folder, request.task, path), files=[path])
+    folder = request.image_folder(_usual_folder(path, coco["images"]))
+    return replace(coco_dataset(coco, coco["images"], folder, request.task, path), files=[path])
+
+
+def read_instances(path: Path, task: Task) -> Entry:
+    """Its photos are sorted by name."""
+    content = read_bytes(path)
+    try:
+        coco = json.loads(content, object_hook=partial(_lean, wants(task, MaskLabel)))
+        coco["images"].sort(key=file_name)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise _unfit(path, error) from None
+    return coco
 
 
 def coco_dataset(
     coco: Entry, photos: list[Entry], folder: Path, task: Task, origin: object
 ) -> Dataset:
     try:
-        images = image_files(folder, list(map(_file_name, photos)))
+        images = image_files(folder, list(map(file_name, photos)))
         by_photo = defaultdict(list)
         for entry in coco.get("annotations") or []:
             by_photo[entry["image_id"]].append(entry)
@@ -99,7 +103,7 @@ def _compact(outline: Any) -> Any:
     return [own for own in (np.asarray(one, float).ravel() for one in polygons) if len(own) > 4]
 
 
-def _file_name(photo: Entry) -> str:
+def file_name(photo: Entry) -> str:
     return str(photo["file_name"]).replace("\\", "/")
 
 
@@ -113,7 +117,7 @@ def _usual_folder(path: Path, photos: list[Entry]) -> Path:
     root, split = path.parent.parent, path.stem.rpartition("_")[2]
     usual = [root / split, root / "images" / split, path.parent, path.parent / "images"]
     usual += [root / "images"]
-    holding = (one for one in usual for photo in photos[:1] if (one / _file_name(photo)).is_file())
+    holding = (one for one in usual for photo in photos[:1] if (one / file_name(photo)).is_file())
     return next(holding, usual[0])
 
 
