@@ -118,6 +118,9 @@ def test_voc_boxes_and_masks(tmp_path):
     [boxes] = read("detection", "voc", tmp_path).labels
     assert boxes.boxes.tolist() == BOXES
     assert (boxes.labels.tolist(), boxes.scores.tolist()) == ([15, 8], [1, 0])
+    save(year / "Annotations" / "a.xml", XML.format("VOC").replace("cat", "sofa"))
+    [named] = with_output_labels(read("detection", "voc", year), ["couch", "person"]).labels
+    assert named.labels.tolist() == [1, 0]
     masks = read("segmentation", "voc", year / "ImageSets" / "Segmentation" / "val.txt")
     np.testing.assert_array_equal(masks.labels[0].read(), CLASSES)
     assert masks.classes[:3] == ["background", "aeroplane", "bicycle"]

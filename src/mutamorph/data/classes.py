@@ -17,6 +17,15 @@ from mutamorph.data.formats.request import read_lines
 from mutamorph.data.settings import DataConfig
 
 _SAMPLE_SIZES = (32, 512)
+_VOC_TO_COCO = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+"""Models that were trained on COCO come with either spelling."""
 
 
 class ClassList(NamedTuple):
@@ -177,6 +186,8 @@ def _relabelled(labels: np.ndarray, own: list[str], classes: list[str]) -> np.nd
     """Boxes or masks. Only the classes that occur must be the model's."""
     if own == classes:
         return labels
+    twins = _VOC_TO_COCO | {coco: voc for voc, coco in _VOC_TO_COCO.items()}
+    own = [twins[n] if n not in classes and twins.get(n) in classes else n for n in own]
     # Pixels of a class such as `unlabeled` count for nothing.
     match = partial(output_indices, are_labels=any(isinstance(one, MaskLabel) for one in labels))
     try:

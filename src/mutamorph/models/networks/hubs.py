@@ -7,6 +7,7 @@ from typing import Any
 
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.models.networks.blueprint import Built, Request
+from mutamorph.models.networks.torchvision_spatial import spatial_network
 from mutamorph.models.settings import PreprocessConfig
 from mutamorph.models.transforms import EachImage, translated
 
@@ -22,9 +23,21 @@ def extra(module: str, name: str) -> Any:
 def from_torchvision(request: Request) -> Built:
     from torchvision import models
 
-    name, known = request.name.lower(), models.list_models(models)
-    if name not in known:
-        raise MutamorphError(f"torchvision has no classifier '{name}'. {suggest(name, known)}")
+    name, task = request.name.lower(), request.spatial_task
+    # Its packages have the names of our tasks.
+    known = {
+        own: models.list_models(getattr(models, own) if own else models)
+        for own in (None, "detection", "segmentation")
+    }
+    if name not in known[task]:
+        for own in (own for own, names in known.items() if name in names):
+            raise MutamorphError(
+                f"torchvision:{name} is for `task: {own or 'classification'}`. Set that."
+            )
+        kind = f"model for {task} named" if task else "classifier"
+        raise MutamorphError(f"torchvision has no {kind} '{name}'. {suggest(name, known[task])}")
+    if task:
+        return spatial_network(request)
     arguments: dict[str, Any] = dict(request.config.arguments)
     weights = models.get_model_weights(name)[arguments.pop("weights", "DEFAULT")]
     classes = weights.meta["categories"]

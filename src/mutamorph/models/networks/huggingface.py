@@ -51,7 +51,8 @@ def from_hf(request: Request) -> Built:
         built = Built(_TextTransformer(model.float(), tokenizer), runner=TokenModel)
     elif request.spatial_task:
         processor = library.AutoImageProcessor.from_pretrained(name, **where)
-        built = with_processor(model.float(), processor, request.spatial_task)
+        steps = partial(_steps, processor.to_dict())
+        built = with_processor(model.float(), processor, request.spatial_task, steps)
     else:
         built = _for_images(
             model.float(), library.AutoImageProcessor.from_pretrained(name, **where)
