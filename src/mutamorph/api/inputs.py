@@ -135,9 +135,10 @@ def _from_torch(
     if transform is not None:
         base = copy.copy(base)
         base.transform = None
-        if getattr(joint := getattr(base, "transforms", None), "transform", None) is transform:
+        if getattr(getattr(base, "transforms", None), "transform", None) is transform:
             # Some of torchvision's sets call it through this.
-            base.transforms = type(joint)(None, joint.target_transform)
+            base.transforms = copy.copy(base.transforms)
+            base.transforms.transform = None
     if task.is_spatial and (files := from_files(base, rows, task if wants_labels else None)):
         return Given(replace(files, decoding=surveyed(files.items, decoding)), transform)
     samples = list(_samples(base, rows, task))

@@ -51,8 +51,8 @@ def spatial_network(request: Request) -> Built:
     if request.spatial_task == "segmentation":
         own, network.aux_classifier = hub.transforms(), None
         steps = PreprocessConfig(resize=own.resize_size[0], mean=own.mean, std=own.std, channels=3)
-    elif isinstance(heads := getattr(network, "roi_heads", None), nn.Module):
-        heads.mask_roi_pool = heads.keypoint_roi_pool = None
+    elif hasattr(network, "roi_heads"):
+        network.roi_heads.mask_roi_pool = network.roi_heads.keypoint_roi_pool = None
     return Built(network, classes, steps, renamed=partial(_renamed, name))
 
 
