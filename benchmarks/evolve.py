@@ -17,8 +17,10 @@ from benchmarks.mutation_lab import SIZES, Lab
 from mutamorph.stages.evolve.settings import EvolveConfig
 from mutamorph.stages.evolve.summaries import MEAN, comparisons
 from mutamorph.stages.mutation.mutants import Mutant
+from mutamorph.stages.mutation.settings import MutationConfig
 
 METHODS = ("deepjanus", "dlfuzz", "deepmetis", "seeds", "guided")
+GUIDES = MutationConfig().guides
 SHARES = {
     "k": "Mean K",
     "killed": "Target killed",
@@ -36,16 +38,15 @@ def measured(
     experiment: Experiment, methods: list[str], runs: int, fresh: list[str]
 ) -> pd.DataFrame:
     """The methods take turns, so that a machine's changing load falls on all alike."""
-    lab, pool = experiment.lab, experiment.pool
+    lab = experiment.lab
     without = [operator for operator, name in lab.targets().items() if name is None]
     accuracy = 1 - lab.analysis.original_totals["test"].mean() / lab.analysis.sizes["test"]
     print(
         f"Seed {lab.seed}: the original scores {accuracy:.1%}. "
         f"Targets: {', '.join(experiment.targets)}. Without one: {', '.join(without) or 'none'}. "
         f"The weak set misses {len(experiment.missed)} harmful mutants, "
-        f"and the paper would leave out {len(experiment.left_out)}. Ranking the seeds, once "
-        f"for all targets and runs: {pool.cost['passes']:,} passes, {pool.cost['seconds']:.1f} "
-        f"CPU-seconds. Genome: {experiment.new_search('guided', 0).genome}.\n"
+        f"and the paper would leave out {len(experiment.left_out)}. "
+        f"The genome of deepmetis: {experiment.new_search('deepmetis', 0).genome}.\n"
     )
     experiment.warm_up()
     plan = [(method, run) for run in range(1, runs + 1) for method in methods]
@@ -112,6 +113,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny data, one short run")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="each trains its models")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--guides", type=int, default=GUIDES, help="fewer, for the searches only")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--fresh", nargs="+", choices=METHODS, default=[])
     parser.add_argument("--pool", choices=["train", "validation"], default="validation")
@@ -122,7 +124,7 @@ def main() -> None:
     )
     config, parts = EvolveConfig(pool=options.pool, deepmetis={"generations": generations}), []
     for seed in options.seeds:
-        experiment = Experiment(Lab(name, seed), config)
+        experiment = Experiment(Lab(name, seed, GUIDES), config, options.guides)
         parts.append(measured(experiment, options.methods, count, options.fresh))
     runs = pd.concat(parts, ignore_index=True)
     print_operators(runs)

@@ -1,6 +1,6 @@
 """Searches on one lab's models, and what its judges make of them. Inputs and costs are kept."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from PIL import Image
 from benchmarks.mutation_lab import Lab
 from mutamorph.data.images import to_pillow
 from mutamorph.models.ensemble import Ensemble
+from mutamorph.models.model import Model
 from mutamorph.stages.evolve.archives import inputs_of
 from mutamorph.stages.evolve.found import Inputs
 from mutamorph.stages.evolve.kills import KillAnalysis
@@ -20,7 +21,6 @@ from mutamorph.stages.evolve.settings import EvolveConfig
 from mutamorph.stages.mutation.mutants import CONTROL, ORIGINAL
 from mutamorph.stages.mutation.scoring import redundant_mutants
 from mutamorph.stages.mutation.statistics import compare
-from mutamorph.stages.rank.result import fit_ranker
 from mutamorph.tables import ResultTable
 from mutamorph.validity.settings import ValidityConfig
 from mutamorph.validity.validity import Validity
@@ -29,10 +29,11 @@ CONTROL_TRIALS = 400
 
 
 class Experiment:
-    def __init__(self, lab: Lab, config: EvolveConfig) -> None:
-        self.lab, self.config, self.split = lab, config, config.pool
+    def __init__(self, lab: Lab, config: EvolveConfig, guides: int) -> None:
+        """The searches see the first `guides` of each configuration. All pick the weak set."""
+        self.lab, self.config, self.split, self.guides = lab, config, config.pool, guides
         self.data = lab.subject.dataset(self.split)
-        self.folder = lab.folder / "searches" / self.split
+        self.folder = lab.folder / "searches" / f"{self.split}-{guides}"
         self.targets = [name for name in lab.targets().values() if name]
         suites = [lab.analysis.kills(suite) for suite in ("train", "weak")]
         tried = [name for search in lab.space.searches.values() for name in search.tried(suites)]
@@ -51,20 +52,17 @@ class Experiment:
 
     @cached_property
     def pool(self) -> Pool:
-        subject, guides = self.lab.subject, self.lab.guides(ORIGINAL)
-        if not (path := self.folder / "pool.parquet").exists():
-            fragility = partial(fit_ranker(subject).score, subject)
-            choose_pool(subject, guides, fragility, self.validity, self.config).write(path)
-        return Pool.read(path)
+        return choose_pool(self.lab.subject, self.lab.guides(ORIGINAL), self.validity, self.config)
 
     def new_search(self, method: str, run: int) -> InputSearch:
-        lab = self.lab
-        return InputSearch(
-            lab.subject, self.pool, lab.guides, self.validity, self.config, method, run
-        )
+        def guides_of(name: str) -> list[Model]:
+            return self.lab.guides(name)[: self.guides]
+
+        subject = self.lab.subject
+        return InputSearch(subject, self.pool, guides_of, self.validity, self.config, method, run)
 
     def warm_up(self) -> None:
-        """Loads the compiled rasteriser and torch's kernels before anything is timed."""
+        """Loads torch's kernels before anything is timed."""
         self.new_search("guided", 0).against(CONTROL)
 
     def search(self, method: str, run: int, fresh: bool) -> None:

@@ -81,7 +81,8 @@ class Lab:
         }
     )
 
-    def __init__(self, name: str, seed: int = 0) -> None:
+    def __init__(self, name: str, seed: int = 0, guides: int = 5) -> None:
+        self.config = self.config.model_copy(update={"guides": guides})
         self.name, self.size, self.seed = name, SIZES[name], seed
         self.folder = cache_folder() / (f"{name}-{seed}" if seed else name)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -171,7 +172,8 @@ class Lab:
 
     def _instances(self, name: str, role: str, count: int) -> list[Model]:
         if (name, role) not in self._loaded:
-            path, mutant = self.folder / name / f"{role}.safetensors", Mutant.parse(name)
+            file = f"{role}-{count}" if role == "guides" else role
+            path, mutant = self.folder / name / f"{file}.safetensors", Mutant.parse(name)
             with FileLock(self.folder / f"{name}.{role}.lock"):
                 if not path.exists():
                     save_instances(path, mutant, self.trainer.instances(mutant, role, count))

@@ -5,8 +5,7 @@ SEED_POOL = "results/{subject}/work/evolve/pool.parquet"
 
 rule choose_seeds:
     input:
-        model=of(SUBJECTS.subject_files),
-        ranker=of(PLANS.rank.ranker_files),
+        data=of(SUBJECTS.downloads),
         original=instance_file("{subject}", ORIGINAL, "guides.safetensors"),
         validator=of(SUBJECTS.validator),
         calibration=of(SUBJECTS.calibration),

@@ -1,18 +1,15 @@
 """`mutamorph.evolve`: which new inputs would make my test set notice a training bug?"""
 
-import copy
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mutamorph.api.mutate import Build, Instances, Mutate, is_labelled, mutation_from, trainable
 from mutamorph.api.relations import validity_from
 from mutamorph.config.load import parse
-from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
 from mutamorph.models.recipe import TrainingConfig
@@ -25,9 +22,7 @@ from mutamorph.stages.evolve.search import InputSearch
 from mutamorph.stages.evolve.settings import NO_SEEDS, EvolveConfig
 from mutamorph.stages.mutation.result import ORIGINAL, Analysis, Mutation
 from mutamorph.stages.mutation.settings import MutationConfig
-from mutamorph.stages.rank.result import fit_ranker
 from mutamorph.subjects.subject import Subject
-from mutamorph.subjects.supervised import train_model
 from mutamorph.validity.settings import ValidityConfig
 
 
@@ -104,18 +99,13 @@ def evolve(
         add = "`validation=(images, labels)`"
         raise MutamorphError(NO_SEEDS.format(add=add, setting='`pool="train"`'))
 
-    def fragility(data: Dataset, rows: np.ndarray) -> Any:
-        own = copy.copy(subject)
-        train_model(own, recipe)
-        return fit_ranker(own).score(own, data, rows)
-
     with subject.borrowed():
         instances = Instances(subject, recipe, mutation)
         guides_of, judges_of = cache(instances.guides), cache(instances.judges)
         false_alarm = max(valid.false_alarm, config.false_alarm)
         strict = validity_from(dict(valid) | {"false_alarm": false_alarm}, subject)
         # Before any mutant is trained, so that what cannot be searched is refused early.
-        pool = choose_pool(subject, guides_of(ORIGINAL), fragility, strict, config)
+        pool = choose_pool(subject, guides_of(ORIGINAL), strict, config)
         searches = [
             InputSearch(subject, pool, guides_of, strict, config, method, run + 1)
             for method in config.methods_for(subject.task)

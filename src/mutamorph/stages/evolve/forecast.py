@@ -15,12 +15,6 @@ _HARSHNESS = 0.5
 """Inputs are chosen for a fault this harsh: a range's K rests on values milder than its target."""
 _LEAST_RELIABILITY = 0.1
 _LEAST_VARIANCE = 0.01
-_TRANSFER = 0.5
-"""The share of a gap won against the mutant's guides that its other instances show."""
-_CHANGE_COST = 0.2
-"""The gap that any change loses: mild faults show most on the very images that were trained on."""
-_DRIFT = 0.3
-"""How much of the checking guides' disagreement about a change adds to an input's variance."""
 
 
 @dataclass
@@ -44,33 +38,39 @@ class Forecast(Rows):
 
 
 class Forecaster:
-    """From the guides' margins on a sample of seeds, each of the shape (instances, seeds)."""
+    """From the guides' margins on some inputs, each of the shape (instances, inputs)."""
 
     def __init__(self, original: np.ndarray, mutant: np.ndarray) -> None:
         unit = _usual_spread(original, default=float(original.std()) / 2 or 1.0)
         self.units = unit, max(_usual_spread(mutant, default=unit), unit / 10)
         original, mutant = original / unit, mutant / self.units[1]
-        self._original, self._mutant = original, mutant
         residuals = np.r_[original - original.mean(0), mutant - mutant.mean(0)]
         variances = _shrunk_variances(residuals, freedom=len(residuals) - 2)
         spread = np.sqrt(variances * (1 + 1 / len(original)))
-        self.seeds = Forecast(*_shrunk_means(original, mutant), spread)
+        self.forecast = Forecast(*_shrunk_means(original, mutant), spread)
         self.residuals = (residuals / (np.linalg.norm(residuals, axis=0) + 1e-9)).T
         """A unit vector for each seed. Those that the same instances fail point the same way."""
 
-    def of_variants(self, rows: np.ndarray, checking: np.ndarray, mutant: np.ndarray) -> Forecast:
-        """For descendants of the seeds `rows`. `checking` are the last fault-free guides.
 
-        No gradient comes from them, so they show what a change does to new instances.
-        """
-        changes = checking / self.units[0] - self._original[-len(checking) :, rows]
-        shift, seeds = changes.mean(0), self.seeds[rows]
-        widening = shift - (mutant / self.units[1] - self._mutant[:, rows]).mean(0)
-        return Forecast(
-            seeds.original + shift,
-            seeds.mutant + shift - _TRANSFER * widening + _CHANGE_COST,
-            np.sqrt(seeds.spread**2 + _DRIFT * changes.var(0)),
-        )
+def without_fit(margins: np.ndarray, at_seeds: np.ndarray, checking: int) -> np.ndarray:
+    """Fault-free guides' margins on changed inputs, as if no step had been fitted to any of them.
+
+    The first `checking` gave no gradient. The others lose the lead and the agreement that they
+    have gained over those since the seeds, which cancels what sets a guide apart on any input.
+    """
+    if not checking:
+        return margins
+    held, fitted = margins[:checking], margins[checking:]
+    change = margins - at_seeds
+    lead = change[checking:].mean() - change[:checking].mean()
+    widening = max(1, _spread_ratio(margins, checking) / _spread_ratio(at_seeds, checking))
+    return np.r_[held, fitted.mean(0) - lead + widening * (fitted - fitted.mean(0))]
+
+
+def _spread_ratio(margins: np.ndarray, checking: int) -> float:
+    """Of the checking guides to the others. It is 1 unless both differ among themselves."""
+    held, fitted = (_usual_spread(part, default=0) for part in np.split(margins, [checking]))
+    return held / fitted if held and fitted else 1
 
 
 def _usual_spread(margins: np.ndarray, default: float) -> float:

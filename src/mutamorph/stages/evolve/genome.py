@@ -12,26 +12,16 @@ class Genome(ABC):
 
     start: np.ndarray
     """The genes of each seed."""
-    values: int
-    """How many numbers an image has."""
 
     @abstractmethod
     def draw(self, genes: Tensor, origin: np.ndarray) -> Tensor:
-        """Float NCHW images in [0, 1], differentiable in the genes."""
+        """Float NCHW images in [0, 1]."""
 
     @abstractmethod
     def nudge(
         self, genes: np.ndarray, origin: np.ndarray, chance: np.ndarray, size: np.ndarray
     ) -> None:
         """Adds `size` pixels' worth to one gene a row, picked by two uniform draws in `chance`."""
-
-    @abstractmethod
-    def direction(self, gradient: Tensor, origin: np.ndarray) -> Tensor:
-        """The step of unit length that a gradient suggests."""
-
-    @abstractmethod
-    def bounded(self, genes: Tensor, origin: np.ndarray, reach: float) -> Tensor:
-        """The nearest genes that stay close enough to their seed to keep its label."""
 
     def pixels(self, genes: np.ndarray, origin: np.ndarray) -> Tensor:
         with torch.no_grad():
@@ -40,9 +30,3 @@ class Genome(ABC):
 
 def to_bytes(images: Tensor) -> Tensor:
     return images.detach().mul(255).round_().to(torch.uint8)
-
-
-def unit_rows(steps: Tensor) -> Tensor:
-    """Each row scaled so that its largest element is 1."""
-    largest = steps.flatten(1).abs().amax(1).clamp_min(1e-12)
-    return steps / largest.view(-1, *[1] * (steps.ndim - 1))

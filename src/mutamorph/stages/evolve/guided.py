@@ -1,104 +1,74 @@
-"""The default search: gradient steps and NSGA-II, from the most fragile seeds."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The default search: gradient steps that widen the gap between the original and a mutant."""
 
 import numpy as np
 import torch
 from scipy.special import ndtri
-from torch import Tensor
 
 from mutamorph.models.ensemble import Ensemble
-from mutamorph.stages.evolve import nsga
-from mutamorph.stages.evolve.forecast import Forecaster
+from mutamorph.stages.evolve.forecast import Forecaster, without_fit
 from mutamorph.stages.evolve.found import Found, Inputs
-from mutamorph.stages.evolve.genome import Genome
-from mutamorph.stages.evolve.population import Rows, distances
-from mutamorph.stages.evolve.selection import Candidates, best_set, undominated, unlike
+from mutamorph.stages.evolve.selection import Candidates, best_set, unlike
 from mutamorph.stages.evolve.settings import GuidedConfig
-from mutamorph.stages.evolve.steps import Stepper
+from mutamorph.stages.evolve.steps import Climb, Panel
 from mutamorph.validity.validity import Validity
 
 _SCREENED = 0.8
 """Of the shortlist, so that runs differ."""
-_HEADROOM = 0.15
+_HEADROOM = 0.25
 """Steps aim this many standard deviations above the margin that `original_right` asks for."""
 _GAP_PER_MARGIN = 0.3
 """A seed's gap shrinks as it moves to the boundary, and grows as it moves away."""
-_RISK_PRICE = 0.3
-
-
-@dataclass
-class Individuals(Rows):
-    genes: np.ndarray
-    move: np.ndarray
-    """The change of genes that gives the next child."""
-    images: np.ndarray
-    origin: np.ndarray
-    merit: np.ndarray
+_CHECKING = 0.25
+"""The share of the fault-free guides that give no gradient, and so stand for new instances."""
 
 
 class Guided:
-    """One run against one mutant. `fault_free` are those guides' margins on the shortlist."""
+    """One run against one mutant. `known` are the fault-free guides' margins on the shortlist."""
 
     def __init__(
         self,
         shortlist: Inputs,
-        fault_free: np.ndarray,
+        known: np.ndarray,
+        fault_free: Ensemble,
         mutant: Ensemble,
         config: GuidedConfig,
         seed: int,
     ) -> None:
-        self.mutant, self.config = mutant, config
-        self._size = max(config.inputs, config.population)
-        rows = np.random.default_rng(seed).permutation(len(shortlist))
+        self.fault_free, self.mutant, self.config = fault_free, mutant, config
+        self._size, self._rng = max(config.inputs, config.population), np.random.default_rng(seed)
+        rows = self._rng.permutation(len(shortlist))
         rows = rows[: max(self._size, round(_SCREENED * len(rows)))]
-        self.sample = sample = shortlist[rows]
-        faulty = mutant.margins(sample.images, sample.labels).numpy()
-        self.forecaster = Forecaster(fault_free[:, rows], faulty)
+        self.sample, self._known = shortlist[rows], known[:, rows]
+        faulty = mutant.margins(self.sample.images, self.sample.labels).numpy()
+        self.forecaster = Forecaster(self._known, faulty)
         self._unchanged = Candidates.of(
-            self.forecaster.seeds, sample.images.numpy(), np.arange(len(sample))
+            self.forecaster.forecast, self.sample.images.numpy(), np.arange(len(rows))
         )
-        self._aim = ndtri(config.original_right) + _HEADROOM
+        self._aim = float(ndtri(config.original_right)) + _HEADROOM
 
     def seeds(self) -> Found:
         """The best starting inputs, as they are."""
         return self._best_of(self._unchanged)
 
-    def evolved(
-        self,
-        steering: Ensemble,
-        checking: Ensemble,
-        genome_of: Callable[[Tensor], Genome],
-        validity: Validity,
-    ) -> Found:
-        rows, reach = self._worth_evolving(), self.config.reach
-        seeds, archive = self.sample[rows], self._unchanged[:0]
-        genome = genome_of(seeds.images)
-        stepper = Stepper(
-            genome, steering, checking, self.mutant, self.forecaster, self._aim, reach
+    def evolved(self, validity: Validity) -> Found:
+        rows, units = self._worth_evolving(), self.forecaster.units
+        seeds, known = self.sample[rows], self._known[:, rows]
+        original = Panel(self.fault_free, units[0], checking=round(_CHECKING * len(known)))
+        reach = self.config.reach or (1 if self.mutant.task.has_classes else 0.5)
+        climb = Climb(
+            original,
+            Panel(self.mutant, units[1]),
+            validity,
+            self._aim,
+            reach,
+            self.config.generations,
         )
-
-        def born(genes: np.ndarray, origin: np.ndarray) -> Individuals:
-            nonlocal archive
-            drawn, right, moves = stepper.evaluate(
-                genes, origin, rows[origin], seeds.labels[origin]
-            )
-            usable = right & validity.accepts(torch.from_numpy(drawn.images))
-            archive = undominated(archive + drawn[usable])
-            merit = drawn.exposure - _RISK_PRICE * drawn.risk - ~usable
-            return Individuals(genes, moves, drawn.images, origin, merit)
-
-        parents = born(genome.start, np.arange(len(rows)))
-        for _ in range(self.config.generations):
-            genes = torch.from_numpy(parents.genes + parents.move)
-            children = born(genome.bounded(genes, parents.origin, reach).numpy(), parents.origin)
-            # A parent that outlives its child stepped too far.
-            parents.move /= 2
-            everyone = parents + children
-            isolation = _isolation(everyone.images, everyone.merit)
-            parents = everyone[nsga.rows(nsga.survivors(everyone.merit, isolation, len(rows)))]
-        return self._best_of(self._unchanged + archive)
+        images = climb.from_seeds(seeds, known, self._rng)
+        right, wrong = (
+            side.margins(images, seeds.labels).numpy() for side in (self.fault_free, self.mutant)
+        )
+        forecast = Forecaster(without_fit(right, known, original.checking), wrong).forecast
+        return self._best_of(self._unchanged + Candidates.of(forecast, images.numpy(), rows))
 
     def _best_of(self, candidates: Candidates) -> Found:
         config = self.config
@@ -109,12 +79,6 @@ class Guided:
     def _worth_evolving(self) -> np.ndarray:
         """The seeds with the widest gap to expect once their margin is as aimed."""
         seeds = self._unchanged
-        excess = seeds.original / seeds.spread - self._aim
-        gaps = (seeds.original - seeds.mutant) / seeds.spread - _GAP_PER_MARGIN * excess
+        detour = np.abs(seeds.original / seeds.spread - self._aim)
+        gaps = (seeds.original - seeds.mutant) / seeds.spread - _GAP_PER_MARGIN * detour
         return unlike(gaps, seeds.row, self.forecaster.residuals, self._size)
-
-
-def _isolation(images: np.ndarray, merit: np.ndarray) -> np.ndarray:
-    """The distance to the nearest better individual, so that each seed's best stands apart."""
-    apart, rank = distances(images, images), np.argsort(np.argsort(merit, kind="stable"))
-    return np.where(rank > rank[:, None], apart, apart.max()).min(1)

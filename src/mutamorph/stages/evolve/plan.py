@@ -17,7 +17,7 @@ FILES = [
     *("summary.tex", "leave_one_out.tex"),
 ]
 # For time limits: a generous figure for one search.
-_GUIDED_PASSES = 50_000
+_GUIDED_PASSES = 200_000
 
 
 class EvolvePlan(StagePlan):
@@ -65,13 +65,11 @@ class EvolvePlan(StagePlan):
         self.require(name)
         own = self.config.model_dump(include={"pool", "pool_size", "tolerance"})
         own["guided"] = {"shortlist": self.config.guided.shortlist}
-        return (
-            self.subjects.subject_settings(name, *SPLITS) | self._validity(name) | {"evolve": own}
-        )
+        return self.instance_settings(name) | self._validity(name) | {"evolve": own}
 
     def search_settings(self, name: str, method: str) -> dict[str, Any]:
         self.require(name)
-        keys = {"genome", "guided" if method in ("seeds", "guided") else "deepmetis"}
+        keys = {"guided"} if method in ("seeds", "guided") else {"genome", "deepmetis"}
         own = self.config.model_dump(include=keys, exclude={"deepmetis": {"instances"}})
         if method == "deepmetis" and self.config.deepmetis.instances:
             own["deepmetis"]["instances"] = self.config.deepmetis.instances[0]
@@ -84,7 +82,7 @@ class EvolvePlan(StagePlan):
         return self.instance_settings(name) | self.mutation.killing_settings(name)
 
     def seed_minutes(self, name: str) -> float:
-        return self.subjects.minutes(name, 1000 * self.config.guided.shortlist)
+        return self.subjects.minutes(name, 10 * self.config.pool_size)
 
     def search_minutes(self, name: str, method: str) -> float:
         published, mutation = self.config.deepmetis, self.mutation.config

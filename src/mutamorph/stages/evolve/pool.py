@@ -3,10 +3,9 @@
 It never holds a test image, nor a training image unless it is drawn from the training split.
 """
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -36,20 +35,19 @@ Shape = Sequence[int]
 
 _MOST_BYTES = 2**28
 _LEGIBLE_SIDE = 128
-_RANKED_PER_PLACE = 1.5
+_VETTING_GUIDES = 5
+"""A seed must be right for this many. More would leave only inputs far from the boundary."""
 
 
 @dataclass(frozen=True)
 class Pool:
     rows: np.ndarray
-    """The inputs of `split` that every guide of the original gets right."""
+    """The inputs of `split` that the first guides of the original all get right."""
     shortlist: np.ndarray
-    """The most fragile of the valid ones, most fragile first."""
+    """The valid ones that lie nearest those guides' boundary, nearest first."""
     split: Split
     shape: Shape
     tolerance: float
-    cost: dict[str, float]
-    """The `passes` and CPU `seconds` that the ranker took."""
 
     def write(self, path: StrPath) -> None:
         notes = asdict(self)
@@ -66,14 +64,9 @@ class Pool:
 
 
 def choose_pool(
-    subject: Subject,
-    guides: Sequence[Model],
-    fragility: Callable[[Dataset, np.ndarray], Any],
-    validity: Validity,
-    config: EvolveConfig,
+    subject: Subject, guides: Sequence[Model], validity: Validity, config: EvolveConfig
 ) -> Pool:
-    """`fragility` is the ranker, which returns `scores` and `passes` for rows of a split."""
-    split, task, places = config.pool, subject.task, config.guided.shortlist
+    split, task, guides = config.pool, subject.task, guides[:_VETTING_GUIDES]
     data = subject.dataset(split)
     assert data.labels is not None
     rng = np.random.default_rng(derive_seed(subject.seed, "pool"))
@@ -90,19 +83,13 @@ def choose_pool(
     if not right.any():
         raise MutamorphError(
             f"No input of data.{split} can seed the search: it takes one that is not also in "
-            f"data.{' or data.'.join(barred)}, and that every guide of the original gets right. "
+            f"data.{' or data.'.join(barred)}, and that the original's guides get right. "
             "Check the data and `training`."
         )
-    # The ranker takes hundreds of passes an input, so it sees only the likeliest.
     valid = np.flatnonzero(right & validity.accepts(seeds.images))
     closest = valid[np.argsort(margins.mean(0)[valid], kind="stable")]
-    fragile = seeds.rows[closest[: int(_RANKED_PER_PLACE * places)]]
-    started, passes = time.process_time(), 0
-    if len(fragile) > places:
-        scores, passes = fragility(data, fragile)
-        fragile = fragile[np.argsort(-scores, kind="stable")[:places]]
-    cost = {"passes": passes, "seconds": time.process_time() - started}
-    return Pool(seeds.rows[right], fragile, split, shape, tolerance, cost)
+    shortlist = seeds.rows[closest[: config.guided.shortlist]]
+    return Pool(seeds.rows[right], shortlist, split, shape, tolerance)
 
 
 def tolerant(task: Task, tolerance: float) -> Task:

@@ -1,4 +1,4 @@
-"""Fills closed Bezier outlines with exact pixel coverage, and gives that fill's gradient.
+"""Fills closed Bezier outlines with exact pixel coverage.
 
 A drawing is `points[3 * s : 3 * s + 3]` (an on-curve point, then two control points) for each
 segment `s`, which ends where segment `following[s]` starts. Unused segments have `following = -1`.
@@ -35,24 +35,14 @@ def _compiled(function: Callable[..., None]) -> Callable[..., None]:
 def fill(points: np.ndarray, following: np.ndarray, height: int, width: int) -> np.ndarray:
     """Each pixel's area, weighted by winding number. Clip it to [0, 1] for the picture."""
     area = np.zeros((len(points), height, width), np.float32)
-    _sweep(points, following, area, points[:0])
+    _sweep(points, following, area)
     return area
 
 
-def fill_gradient(points: np.ndarray, following: np.ndarray, upstream: np.ndarray) -> np.ndarray:
-    """The gradient of `sum(upstream * fill(points))` with respect to the points."""
-    gradient = np.zeros_like(points)
-    _sweep(points, following, np.ascontiguousarray(upstream, np.float32), gradient)
-    return gradient
-
-
 @_compiled
-def _sweep(
-    points: np.ndarray, following: np.ndarray, pixels: np.ndarray, gradient: np.ndarray
-) -> None:
-    """Cuts each chord at the pixel grid. Writes `gradient` if it has rows, else `pixels`."""
+def _sweep(points: np.ndarray, following: np.ndarray, pixels: np.ndarray) -> None:
+    """Cuts each chord at the pixel grid, and adds up the areas to its right."""
     count, height, width = pixels.shape
-    backward = len(gradient) > 0
     for n in range(count):
         for segment in range(following.shape[1]):
             if following[n, segment] < 0:
@@ -68,18 +58,14 @@ def _sweep(
                 dx, dy = x1 - x0, y1 - y0
                 next_x, step_x = _crossings(x0, dx)
                 next_y, step_y = _crossings(y0, dy)
-                start = pull = pull_at_end = 0.0
+                start = 0.0
                 while start < 1:
                     end = min(next_x, next_y, 1.0)
                     middle, share = (start + end) / 2, end - start
                     x = x0 + middle * dx
                     row, column = math.floor(y0 + middle * dy), math.floor(x)
                     if 0 <= row < height and column < width:
-                        if backward:
-                            if column >= 0:
-                                pull += pixels[n, row, column] * share
-                                pull_at_end += pixels[n, row, column] * share * middle
-                        elif column < 0:
+                        if column < 0:
                             pixels[n, row, 0] += share * dy
                         else:
                             pixels[n, row, column] += share * dy * (column + 1 - x)
@@ -90,18 +76,9 @@ def _sweep(
                     if next_y <= end:
                         next_y += step_y
                     start = end
-                if backward:
-                    # Moving an edge changes the area along its normal, and nowhere else.
-                    for k in range(4):
-                        point = first + k if k < 3 else last
-                        weight = _WEIGHTS[chord, k] * (pull - pull_at_end)
-                        weight += _WEIGHTS[chord + 1, k] * pull_at_end
-                        gradient[n, point, 0] -= weight * dy
-                        gradient[n, point, 1] += weight * dx
-        if not backward:
-            for row in range(height):
-                for column in range(1, width):
-                    pixels[n, row, column] += pixels[n, row, column - 1]
+        for row in range(height):
+            for column in range(1, width):
+                pixels[n, row, column] += pixels[n, row, column - 1]
 
 
 @njit(inline="always")

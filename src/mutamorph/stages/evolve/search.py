@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
+import torch
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.progress import progress
@@ -61,7 +62,7 @@ class InputSearch:
         counts = [int(count)] if count else config.deepmetis.instances
         self.consulted = counts[0] if counts and self.method == "deepmetis" else None
         """How many of the mutant's guides the search sees. None is all."""
-        self._screened: np.ndarray | None = None
+        self._screened = np.zeros((0, 0))
 
     def against_all(self, targets: Sequence[str]) -> ResultTable:
         """A row for each new input. DeepJanus never sees a mutant, so it searches once."""
@@ -74,21 +75,12 @@ class InputSearch:
         return as_table(found, self.data, self.validity, notes)
 
     def against(self, name: str) -> Found:
-        seeds, config, is_traced = self._seeds, self.config, self.genome == "outline"
-        genome_of = partial(Outlines, as_published=self.is_published) if is_traced else Warps
+        seeds, config = self._seeds, self.config
+        genome_of = Outlines if self.genome == "outline" else Warps
         # The control's guides cannot stand for the original while they play the mutant.
         fault_free = self.guides if name == CONTROL else self._fault_free
-        # One guide alone has to both steer and check.
-        half = len(fault_free) // 2
-        original, mutant, steering, checking = ensembles = [
-            Ensemble(models, self.task)
-            for models in (
-                self.guides[:1] if self.is_published else self._fault_free,
-                self.guides_of(name)[: self.consulted],
-                fault_free[: len(fault_free) - half],
-                fault_free[-half:],
-            )
-        ]
+        original = Ensemble(self.guides[:1] if self.is_published else fault_free, self.task)
+        mutant = Ensemble(self.guides_of(name)[: self.consulted], self.task)
         for model in (*original.models, *mutant.models):
             model.network.requires_grad_(False)
         seed, started = derive_seed(self.seed, "evolve", self.run), time.process_time()
@@ -102,20 +94,19 @@ class InputSearch:
         elif self.method == "dlfuzz":
             found = dlfuzz(seeds, original, mutant, seed)
         else:
-            if self._screened is None:  # The first target pays for these.
+            if len(self._screened) < len(fault_free):  # The first target pays for these.
                 self._screened = original.margins(seeds.images, seeds.labels).numpy()
             known = self._screened[: len(fault_free)]
-            search = Guided(seeds, known, mutant, config.guided, derive_seed(seed, name))
-            if self.method == "guided":
-                found = search.evolved(steering, checking, genome_of, self.validity)
-            else:
-                found = search.seeds()
-        passes = sum(ensemble.passes for ensemble in ensembles)
+            search = Guided(seeds, known, original, mutant, config.guided, derive_seed(seed, name))
+            found = search.evolved(self.validity) if self.method == "guided" else search.seeds()
+        passes = original.passes + mutant.passes
         return replace(found, cost={"passes": passes, "seconds": time.process_time() - started})
 
     @cached_property
     def genome(self) -> str:
         channels, *sides = self.pool.shape
+        if not self.is_published:
+            return "warp"
         if self.config.genome == "outline" and channels != 1:
             raise MutamorphError("evolve.genome: `outline` traces grey images only. Use `warp`.")
         if self.config.genome != "auto":
@@ -124,8 +115,8 @@ class InputSearch:
             return "warp"
         rows = self.pool.rows[:: -(-len(self.pool.rows) // _TRACED_SAMPLE)]
         images = read_seeds(self.data, rows, self.pool.shape).images
-        lost = Outlines(images).lost
-        assert lost is not None
+        traced = Outlines(images, binarise=False)
+        lost = images / 255 - traced.draw(torch.from_numpy(traced.start), np.arange(len(images)))
         loss = lost.flatten(1).norm(dim=1) / (images / 255).flatten(1).norm(dim=1)
         is_light_on_dark = (images >= 128).float().mean() < 0.5
         return "outline" if is_light_on_dark and loss.median() < _MOST_TRACING_LOSS else "warp"

@@ -12,6 +12,8 @@ _TWIN_COST = 0.5
 _TWIN_LIKENESS = 0.9
 _RISK_PRICES = 0.1, 100.0
 _HALVINGS = 8
+_ENOUGH_EXPOSURE = 0.25
+"""A set is complete once it exposes as much as the largest allowed would at this much an input."""
 
 
 @dataclass
@@ -30,7 +32,9 @@ def best_set(candidates: Candidates, residuals: np.ndarray, count: int, right: f
     risk, exposure = candidates.risk, candidates.exposure
 
     def at(price: float) -> np.ndarray:
-        return unlike(exposure - price * risk, candidates.row, residuals, count)
+        picked = unlike(exposure - price * risk, candidates.row, residuals, count)
+        is_short = np.maximum.accumulate(exposure[picked].cumsum()) < _ENOUGH_EXPOSURE * count
+        return picked[: is_short.sum() + 1]
 
     low, high = _RISK_PRICES
     for _ in range(_HALVINGS):
@@ -48,11 +52,3 @@ def unlike(worth: np.ndarray, rows: np.ndarray, residuals: np.ndarray, count: in
         left -= twin_cost * (residuals @ residuals[rows[best]] > _TWIN_LIKENESS)[rows]
         left[rows == rows[best]] = -np.inf
     return np.array(picked, int)
-
-
-def undominated(candidates: Candidates) -> Candidates:
-    """Those that expose more than every safer one of their seed."""
-    order = np.lexsort((candidates.risk, candidates.row))
-    # Exposure spans less than 2, so each seed's values lie above those of the seeds before it.
-    rising = (candidates.exposure + 2.0 * candidates.row)[order]
-    return candidates[order[rising == np.maximum.accumulate(rising)]]

@@ -37,16 +37,17 @@ class DeepMetisConfig(Settings):
 
 
 class GuidedConfig(Settings):
-    inputs: PositiveInt = 20
+    inputs: PositiveInt = 40
     """The most inputs that `guided` or `seeds` adds for one mutant."""
     shortlist: PositiveInt = 1200
-    """The most fragile inputs of the pool. Each search screens a random 80% for its seeds."""
-    population: int = Field(default=40, ge=2, le=10_000)
+    """The pool's inputs nearest the boundary. Each search screens a random 80% for its seeds."""
+    population: int = Field(default=60, ge=2, le=10_000)
     """Seeds that are evolved, at least `inputs`."""
-    generations: int = Field(default=6, ge=0)
-    """Rounds of one gradient step and one selection."""
-    reach: float = Field(default=0.5, gt=0, le=2)
-    """How far an input may move from its seed: 1 is a 28th of the image's side."""
+    generations: int = Field(default=20, ge=0)
+    """Gradient steps for each of them."""
+    reach: float | None = Field(default=None, gt=0, le=2)
+    """How far an input may move from its seed: at 1, a shift and a warp of a 28th of its side
+    each. Default: 1, or 0.5 for regression, where a move may change the true value."""
     original_right: float = Field(default=0.9, ge=0.5, le=0.999)
     """The share of the new inputs that a fault-free model is expected to get right, at least.
     More kills fewer mild faults."""
@@ -58,7 +59,8 @@ class EvolveConfig(Settings):
     runs: int = Field(default=1, ge=1, le=1000)
     """Repeats of each search, from other seeds. The first gives kills.parquet and the export."""
     genome: GenomeName = "auto"
-    """`outline` for light strokes on black, `warp` for any image. `auto` tries tracing."""
+    """For `deepmetis` and `deepjanus`: `outline` for light strokes on black, `warp` for any
+    image. `auto` tries tracing."""
     pool: Literal["validation", "train"] = "validation"
     """The split that seeds come from. `train` puts training images among the new test inputs."""
     pool_size: PositiveInt = 10_000

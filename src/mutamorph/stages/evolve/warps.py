@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mutamorph.stages.evolve.genome import Genome, unit_rows
+from mutamorph.stages.evolve.genome import Genome
 
 # What a gene of 1 does. Lengths are shares of the image's side.
 _ROTATION = math.radians(5)
@@ -19,16 +19,15 @@ _TRANSLATION = 1 / 28
 _WARP = 1 / 28
 _BRIGHTNESS = _CONTRAST = 0.2
 _SHARPNESS = 0.5
-_KNOTS = 6
 _GLOBAL_GENES = 7
 
 
 class Warps(Genome):
-    def __init__(self, seeds: Tensor) -> None:
-        self.seeds, self.values = seeds, math.prod(seeds.shape[1:])
-        self.start = np.zeros((len(seeds), _GLOBAL_GENES + 2 * _KNOTS**2), np.float32)
+    def __init__(self, seeds: Tensor, knots: int = 6) -> None:
+        self.seeds, self.knots = seeds, knots
+        self.start = np.zeros((len(seeds), _GLOBAL_GENES + 2 * knots**2), np.float32)
         height, width = seeds.shape[2:]
-        self._down, self._across = _spline(height), _spline(width)
+        self._down, self._across = _spline(height, knots), _spline(width, knots)
         y, x = torch.meshgrid(_centres(height), _centres(width), indexing="ij")
         self._places = torch.stack([x, y])
         zero, one, aspect = torch.zeros_like(x), torch.ones_like(x), height / width
@@ -49,7 +48,7 @@ class Warps(Genome):
         variation = images - images.mean((1, 2, 3), keepdim=True)
         images = images.addcmul(detail, _SHARPNESS * sharpness)
         images = images.addcmul(variation, _CONTRAST * contrast) * (1 + _BRIGHTNESS * brightness)
-        knots = genes[:, _GLOBAL_GENES:].view(-1, 2, _KNOTS, _KNOTS) * (2 * _WARP)
+        knots = genes[:, _GLOBAL_GENES:].view(-1, 2, self.knots, self.knots) * (2 * _WARP)
         warp = self._down @ (knots @ self._across.T)
         places = self._places + warp + (genes[:, :4] @ self._motions).view_as(warp)
         grid = places.permute(0, 2, 3, 1)
@@ -60,27 +59,19 @@ class Warps(Genome):
     def nudge(
         self, genes: np.ndarray, origin: np.ndarray, chance: np.ndarray, size: np.ndarray
     ) -> None:
-        local = _GLOBAL_GENES + chance[:, 1] * 2 * _KNOTS**2
+        local = _GLOBAL_GENES + chance[:, 1] * 2 * self.knots**2
         column = np.where(chance[:, 0] < 0.5, chance[:, 1] * _GLOBAL_GENES, local).astype(int)
         gene = np.arange(len(genes)), column
         genes[gene] = np.clip(genes[gene] + size, -1, 1)
-
-    def direction(self, gradient: Tensor, origin: np.ndarray) -> Tensor:
-        # A global gene's gradient dwarfs a knot's, and would leave the warp unused.
-        parts = gradient[:, :_GLOBAL_GENES], gradient[:, _GLOBAL_GENES:]
-        return torch.cat([unit_rows(part) for part in parts], 1)
-
-    def bounded(self, genes: Tensor, origin: np.ndarray, reach: float) -> Tensor:
-        return genes.clamp(-reach, reach)
 
 
 def _centres(size: int) -> Tensor:
     return (2 * torch.arange(size) + 1) / size - 1
 
 
-def _spline(size: int) -> Tensor:
+def _spline(size: int, knots: int) -> Tensor:
     """Each knot's weight at each pixel. The weights are positive and sum to 1."""
-    offsets = (_centres(size)[:, None] - torch.linspace(-1, 1, _KNOTS)) * (_KNOTS - 1) / 2
+    offsets = (_centres(size)[:, None] - torch.linspace(-1, 1, knots)) * (knots - 1) / 2
     return torch.softmax(-2 * offsets.square(), 1)
 
 

@@ -93,7 +93,7 @@ class MutationConfig(Settings):
     """One typical mutant per operator, or every layer and value, with ranges bisected."""
     judges: int = Field(default=10, ge=3, le=1000)
     """Instances of each configuration that decide whether it is killed."""
-    guides: int = Field(default=5, ge=1, le=1000)
+    guides: int = Field(default=20, ge=1, le=1000)
     """Further instances, which pick the weak set and guide searches, and never judge."""
     killing: KillingConfig = Field(default_factory=KillingConfig)
     """When a mutant counts as killed."""
