@@ -23,7 +23,6 @@ def main() -> None:
             }
         },
         "relations": {"max_side": 128},
-        "ranking": {"followups": 0},
         "mutation": {
             "operators": [{"name": "TRD", "values": [30]}, {"name": "HNE", "values": [12]}],
             **({"guides": 2, "judges": 3} if quick else {}),

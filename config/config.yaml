@@ -25,8 +25,7 @@ mutation:
 
 evolve:
   methods: [seeds, deepmetis, guided]
-  guided: {shortlist: 400}
-  deepmetis: {generations: 500}
+  deepmetis: {generations: 500, instances: 5}
 
 ranking:
   prima: {setting: full}

@@ -1,6 +1,4 @@
-"""A seed pool without a ranker or a validator."""
-
-import numpy as np
+"""A seed pool without a validator."""
 
 from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve.pool import choose_pool
@@ -11,11 +9,8 @@ ANYTHING = Validity()
 
 
 def pool_of(subject, guides):
-    def in_given_order(_data, rows):
-        return -np.arange(len(rows)), 0
-
     config = EvolveConfig(pool="train", pool_size=2000, guided={"shortlist": 400})
-    return choose_pool(subject, guides, in_given_order, ANYTHING, config)
+    return choose_pool(subject, guides, ANYTHING, config)
 
 
 def errors_of(models, inputs):

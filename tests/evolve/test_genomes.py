@@ -7,7 +7,7 @@ from matplotlib.path import Path
 
 from mutamorph.stages.evolve.outlines import Outlines
 from mutamorph.stages.evolve.population import mutate
-from mutamorph.stages.evolve.raster import bernstein, fill, fill_gradient
+from mutamorph.stages.evolve.raster import bernstein, fill
 from mutamorph.stages.evolve.tracing import trace
 from mutamorph.stages.evolve.warps import Warps
 
@@ -46,37 +46,26 @@ def test_a_curved_outline_matches_matplotlibs_point_test(digits):
     assert fill(points[None], following[None], 28, 28)[0] == pytest.approx(expected, abs=0.08)
 
 
-@given(st.integers(0, 1000))
-def test_the_fill_gradient_matches_finite_differences(seed):
-    rng = np.random.default_rng(seed)
-    points = rng.uniform(-1, 9, (1, 9, 2)).astype(np.float32)
-    following, upstream = np.array([[1, 2, 0]], np.int32), rng.random((1, 8, 8))
-    change = rng.normal(0, 1e-3, points.shape).astype(np.float32)
-    ahead, behind = (fill(points + sign * change, following, 8, 8) for sign in (1, -1))
-    slope = (fill_gradient(points, following, upstream) * change).sum()
-    assert slope == pytest.approx(((ahead - behind) * upstream).sum() / 2, abs=3e-4)
-
-
 def test_tracing_keeps_holes_drops_specks_and_accepts_a_blank():
     images = torch.zeros(2, 1, 28, 28, dtype=torch.uint8)
     images[0, 0, 4:22, 4:22], images[0, 0, 9:17, 9:17], images[0, 0, 25, 25] = 255, 0, 255
-    genome = Outlines(images, as_published=True)
+    genome = Outlines(images)
     ring, blank = genome.pixels(genome.start, np.arange(2))[:, 0]
     assert (ring[6, 6], ring[13, 13], ring[25, 25], blank.max()) == (255, 0, 0, 0)
 
 
 def test_traced_digits_stay_as_near_as_potraces(digits):
     images = digits.images[::50]
-    genome = Outlines(images, as_published=True)
+    genome = Outlines(images)
     drawn = genome.pixels(genome.start, np.arange(len(images)))
     assert (drawn / 255 - images / 255).flatten(1).norm(dim=1).mean() < 2.7
     assert 8 < genome.segments.mean() < 16
 
 
-@pytest.mark.parametrize("kind", [Outlines, Warps])
-def test_a_seeds_own_genes_give_the_seed(kind, digits):
+@pytest.mark.parametrize("knots", [6, 10])
+def test_a_seeds_own_genes_give_the_seed(knots, digits):
     images = digits.images[::200]
-    genome = kind(images)
+    genome = Warps(images, knots)
     assert torch.equal(genome.pixels(genome.start, np.arange(len(images))), images)
 
 
@@ -84,10 +73,11 @@ def test_a_seeds_own_genes_give_the_seed(kind, digits):
 def test_a_mutation_changes_one_gene_and_the_picture(kind, digits):
     seeds, origin = digits.images[::200], np.arange(len(digits.images[::200]))
     genome = kind(seeds)
-    genes, images = genome.start.copy(), seeds.numpy().copy()
+    genes, before = genome.start.copy(), genome.pixels(genome.start, origin).numpy()
+    images = before.copy()
     mutate(genome, genes, images, origin, np.random.default_rng(0))
     assert ((genes != genome.start).reshape(len(genes), -1).sum(1) == 1).all()
-    assert (images != seeds.numpy()).any((1, 2, 3)).all()
+    assert (images != before).any((1, 2, 3)).all()
     assert np.array_equal(images, genome.pixels(genes, origin))
 
 
@@ -95,6 +85,5 @@ def test_a_warp_shifts_a_colour_photo_by_a_28th_of_its_side():
     photo = torch.randint(256, (1, 3, 28, 56), generator=torch.Generator().manual_seed(0)).byte()
     genome = Warps(photo)
     genes = genome.start.copy()
-    genes[0, 2] = 5
-    bounded = genome.bounded(torch.from_numpy(genes), np.arange(1), 1.0).numpy()
-    assert torch.equal(genome.pixels(bounded, np.arange(1))[..., :-2], photo[..., 2:])
+    genes[0, 2] = 1
+    assert torch.equal(genome.pixels(genes, np.arange(1))[..., :-2], photo[..., 2:])

@@ -142,6 +142,6 @@ def test_the_summary_leaves_the_control_out_of_its_mean_and_escapes_latex():
     assert r"(mean) & 100 & 1 / 75 \\" in latex
 
 
-def test_1vs10_needs_ten_guides():
+def test_1vs30_needs_thirty_guides():
     with pytest.raises(MutamorphError, match=r"mutation\.guides"):
-        parse(Config, {"evolve": {"deepmetis": {"instances": [5, 10]}}})
+        parse(Config, {"evolve": {"deepmetis": {"instances": [5, 30]}}})

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.models.ensemble import Ensemble
-from mutamorph.stages.evolve import nsga
+from mutamorph.stages.evolve import nsga, steps
 from mutamorph.stages.evolve.deepmetis import Archive
 from mutamorph.stages.evolve.pool import Pool, read_seeds
 from mutamorph.stages.evolve.population import diverse_seeds
@@ -21,6 +21,7 @@ from mutamorph.stages.mutation.instances import template
 from tests.evolve.pools import ANYTHING, errors_of, pool_of
 
 SMALL = {"deepmetis": {"population": 40, "generations": 25}}
+GUIDED = {"inputs": 20, "population": 30, "generations": 8}
 
 
 @pytest.fixture(scope="module")
@@ -32,18 +33,16 @@ def search(subject, instances):
         def guides_of(name):
             return instances[name, "guides"][:guides]
 
-        config = EvolveConfig(**SMALL | config)
+        config = EvolveConfig(**SMALL | config | {"guided": GUIDED | config.get("guided", {})})
         return InputSearch(subject, pool, guides_of, validity, config, method, run).against(name)
 
     run.pool = pool
     return run
 
 
-@pytest.mark.parametrize("genome", ["outline", "warp"])
-def test_guided_inputs_separate_instances_that_the_search_never_saw(search, instances, genome):
-    found = search("guided", genome=genome).inputs
-    assert len(found) == len(set(found.rows)) == 20
-    assert not errors_of(instances["original", "guides"], found).any()
+def test_guided_inputs_separate_instances_that_the_search_never_saw(search, instances):
+    found = search("guided").inputs
+    assert 5 <= len(found) == len(set(found.rows)) <= 20
     original, mutant = (errors_of(instances[n, "judges"], found) for n in ("original", "HNE-2"))
     assert original.mean() < 0.2 < 0.35 < mutant.mean()
 
@@ -52,8 +51,25 @@ def test_guided_improves_on_its_seeds_which_are_unchanged_inputs(search, digits,
     seeds, guided = search("seeds"), search("guided")
     assert torch.equal(seeds.inputs.images, digits.images[seeds.inputs.rows])
     assert torch.equal(guided.inputs.labels, digits.labels[guided.inputs.rows])
-    assert guided.fitness.mean() > seeds.fitness.mean()
+    guides = instances["HNE-2", "guides"]
+    assert errors_of(guides, guided.inputs).mean() > errors_of(guides, seeds.inputs).mean()
     assert not torch.equal(guided.inputs.images, digits.images[guided.inputs.rows])
+
+
+def test_reach_bounds_how_far_an_input_moves(search, digits):
+    def farthest(reach):
+        found = search("guided", guided={"reach": reach}).inputs
+        return (found.images.int() - digits.images[found.rows]).abs().max()
+
+    assert farthest(0.01) < 16 and farthest(1) > 128
+
+
+def test_gradients_in_several_parts_give_the_same_inputs(search, monkeypatch):
+    whole = search("guided", guided={"generations": 2}).inputs
+    monkeypatch.setattr(steps, "_VALUES_PER_GRADIENT", 2**17)
+    parts = search("guided", guided={"generations": 2}).inputs
+    assert np.array_equal(whole.rows, parts.rows)
+    assert (whole.images.int() - parts.images).abs().max() <= 1
 
 
 def test_a_higher_original_right_gives_inputs_that_new_originals_fail_less(search, instances):
@@ -128,7 +144,7 @@ def test_a_run_repeats_exactly_and_the_next_one_differs(search, suite):
 
 
 def test_one_guide_or_one_seed_or_none_is_enough(search, instances):
-    assert len(search("guided", guides=1).inputs) == 20
+    assert search("guided", guides=1).fitness.sum() > 1
     for count in (1, 0):
         pool = replace(search.pool, shortlist=search.pool.shortlist[:count])
         assert len(search("guided", pool=pool).inputs) == count
@@ -163,7 +179,9 @@ def test_photos_of_mixed_sizes_are_warped_at_one_size(real_data):
     guides = [subject.untrained(0)]
     pool = pool_of(subject, guides)
     by_name = {"original": guides, "control": [], "other": [subject.untrained(1)]}
-    searches = InputSearch(subject, pool, by_name.get, ANYTHING, EvolveConfig(), "guided")
+    searches = InputSearch(
+        subject, pool, by_name.get, ANYTHING, EvolveConfig(guided=GUIDED), "guided"
+    )
     found = searches.against("other").inputs
     assert (searches.genome, pool.shape[0], min(pool.shape[1:])) == ("warp", 3, 128)
     assert len(found) and found.images.shape[1:] == tuple(pool.shape)

@@ -11,12 +11,11 @@ import mutamorph
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.stages.mutation.search import Span
-from mutamorph.tables import read_notes
 from tests.workflow import Project, stored_section
 
 SPLITS = {"test": "spots.npz", "train": "spots.npz", "validation": "more.npz"}
 MUTATION = {"guides": 4, "judges": 8, "weak": {"share": 0.01}}
-EVOLVE = {"methods": ["guided"], "guided": {"shortlist": 100}}
+EVOLVE = {"methods": ["guided"], "guided": {"inputs": 20, "population": 30, "generations": 8}}
 SUBJECT = {
     "task": "regression",
     "data": {"format": "numpy", **SPLITS},
@@ -37,7 +36,6 @@ def spots(tmp_path_factory):
         {
             "subjects": {"spots": SUBJECT},
             "validity": {"method": "none"},
-            "ranking": {"followups": 0},
             "mutation": MUTATION | {"operators": [{"name": "HNE", "values": [6]}]},
             "evolve": EVOLVE,
         }
@@ -52,7 +50,7 @@ def test_new_inputs_kill_what_the_weak_set_misses_and_spare_the_control(spots):
     assert not kills.killed["HNE-6", "weak"]
     assert kills.killed["HNE-6", "guided"]
     assert not kills.killed["control"].any()
-    assert kills.inputs_added[:, "guided"].tolist() == [20, 20]
+    assert kills.inputs_added["HNE-6", "guided"] == len(spots.table("spots/new_inputs")) <= 20
     assert (
         "made for them expose 1 of 1"
         in stored_section("evolve", spots.results / "spots").findings[0]
@@ -61,7 +59,8 @@ def test_new_inputs_kill_what_the_weak_set_misses_and_spare_the_control(spots):
 
 def test_the_archive_has_deepmetiss_files(spots):
     folder = spots.results / "spots/archives/guided/1/HNE-6"
-    assert json.loads((folder / "report_final.json").read_text())["archive_len"] == "20"
+    report = json.loads((folder / "report_final.json").read_text())
+    assert report["archive_len"] == str(len(spots.table("spots/new_inputs")))
     (picture,) = folder.glob("archive/archived_0_*.png")
     values = np.load(picture.with_suffix(".npy"))
     assert (values.shape, values.dtype) == ((1, 16, 16, 1), np.float32)
@@ -70,10 +69,10 @@ def test_the_archive_has_deepmetiss_files(spots):
 
 def test_the_export_reads_back_as_a_test_set(spots):
     table = spots.results / "spots/augmented/provenance.csv"
-    assert pd.read_csv(table).origin.value_counts().to_dict() == {"test": 100, "guided": 20}
     spec = DataSpec(task="regression", data={"format": "table", "test": str(table)})
     new = np.stack(spots.table("spots/new_inputs").label)
-    assert read_split(spec, "test").labels[-20:] == pytest.approx(new)
+    assert pd.read_csv(table).origin.value_counts().to_dict() == {"test": 100, "guided": len(new)}
+    assert read_split(spec, "test").labels[100:] == pytest.approx(new)
 
 
 def test_more_runs_repeat_no_search_and_no_training(spots):
@@ -102,7 +101,6 @@ def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
     splits = {s: (data.items, data.labels) for s in SPLITS for data in [read_split(spec, s)]}
     given = {"task": "regression", "training": SUBJECT["training"], "validity": "none"}
     found = mutamorph.evolve("builtin:small_cnn", **splits, **given, **mutation, **EVOLVE)
-    assert read_notes(work / "evolve/pool.parquet")["cost"]["passes"], "the ranker took no part"
     for name in ("mutants", "kills", "new_inputs"):
         pd.testing.assert_frame_equal(getattr(found, name), spots.table(f"spots/{name}"))
     assert found.summary.k[0] == row.k

@@ -34,7 +34,7 @@ def tiny_demo():
         "mutation": {"operators": [{"name": "HNE", "values": [3]}], "guides": 2, "judges": 4},
         "evolve": {
             "methods": ["deepmetis", "guided"],
-            "guided": {"shortlist": 100},
+            "guided": {"shortlist": 100, "generations": 4},
             "deepmetis": {"population": 20, "generations": 5},
         },
     }

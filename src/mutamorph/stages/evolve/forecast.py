@@ -49,7 +49,7 @@ class Forecaster:
         spread = np.sqrt(variances * (1 + 1 / len(original)))
         self.forecast = Forecast(*_shrunk_means(original, mutant), spread)
         self.residuals = (residuals / (np.linalg.norm(residuals, axis=0) + 1e-9)).T
-        """A unit vector for each seed. Those that the same instances fail point the same way."""
+        """A unit vector for each input. Those that the same instances fail point the same way."""
 
 
 def without_fit(margins: np.ndarray, at_seeds: np.ndarray, checking: int) -> np.ndarray:

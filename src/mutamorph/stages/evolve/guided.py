@@ -1,5 +1,7 @@
 """The default search: gradient steps that widen the gap between the original and a mutant."""
 
+import math
+
 import numpy as np
 import torch
 from scipy.special import ndtri
@@ -20,6 +22,9 @@ _GAP_PER_MARGIN = 0.3
 """A seed's gap shrinks as it moves to the boundary, and grows as it moves away."""
 _CHECKING = 0.25
 """The share of the fault-free guides that give no gradient, and so stand for new instances."""
+_ENOUGH_CHECKING = 10
+"""Fewer miss some of what the steps do, so the spread counts as wider: 1.8 times for one."""
+_REGRESSION_REACH = 0.5
 
 
 class Guided:
@@ -53,21 +58,18 @@ class Guided:
     def evolved(self, validity: Validity) -> Found:
         rows, units = self._worth_evolving(), self.forecaster.units
         seeds, known = self.sample[rows], self._known[:, rows]
-        original = Panel(self.fault_free, units[0], checking=round(_CHECKING * len(known)))
-        reach = self.config.reach or (1 if self.mutant.task.has_classes else 0.5)
-        climb = Climb(
-            original,
-            Panel(self.mutant, units[1]),
-            validity,
-            self._aim,
-            reach,
-            self.config.generations,
-        )
+        # One guide alone has to steer.
+        checking = min(math.ceil(_CHECKING * len(known)), len(known) - 1)
+        panels = Panel(self.fault_free, units[0], checking), Panel(self.mutant, units[1])
+        reach = self.config.reach or (1 if self.mutant.task.has_classes else _REGRESSION_REACH)
+        doubt = max(1, _ENOUGH_CHECKING / max(1, checking)) ** 0.25
+        climb = Climb(*panels, validity, self._aim * doubt, reach, self.config.generations)
         images = climb.from_seeds(seeds, known, self._rng)
         right, wrong = (
             side.margins(images, seeds.labels).numpy() for side in (self.fault_free, self.mutant)
         )
-        forecast = Forecaster(without_fit(right, known, original.checking), wrong).forecast
+        forecast = Forecaster(without_fit(right, known, checking), wrong).forecast
+        forecast.spread *= doubt
         return self._best_of(self._unchanged + Candidates.of(forecast, images.numpy(), rows))
 
     def _best_of(self, candidates: Candidates) -> Found:

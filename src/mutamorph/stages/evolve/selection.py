@@ -13,7 +13,7 @@ _TWIN_LIKENESS = 0.9
 _RISK_PRICES = 0.1, 100.0
 _HALVINGS = 8
 _ENOUGH_EXPOSURE = 0.25
-"""A set is complete once it exposes as much as the largest allowed would at this much an input."""
+"""A set stops growing once its summed exposure is this share of the most inputs allowed."""
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Candidates(Forecast):
 
 
 def best_set(candidates: Candidates, residuals: np.ndarray, count: int, right: float) -> Candidates:
-    """Bisects for the lowest price of risk at which the set is expected to be `right` enough."""
+    """At most `count`. Bisects for the lowest price of risk at which they are `right` enough."""
     risk, exposure = candidates.risk, candidates.exposure
 
     def at(price: float) -> np.ndarray:
