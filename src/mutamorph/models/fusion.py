@@ -49,7 +49,9 @@ def fused(model: Model, data: Dataset) -> Model:
         own = 0 if model.precision == torch.float32 else distance(model.scores(sample), exact)
         tensors = *model.network.parameters(), *model.network.buffers()
         network = nn.Sequential(copy.deepcopy(model.network, {id(one): one for one in tensors}))
-        faster = replace(model, network=_fuse_parts(network), capabilities=frozenset(["scores"]))
+        # Winograd's form pays only for whole batches of one size, which these tasks do not get.
+        network = _fuse_parts(network, is_direct=model.task.is_spatial)
+        faster = replace(model, network=network, capabilities=frozenset(["scores"]))
         found = faster.scores(sample)
         rounding = _SPATIAL_ROUNDING if model.task.is_spatial else _ROUNDING
         if found.isfinite().all() and distance(found, exact) <= rounding + 3 * own:
@@ -87,21 +89,22 @@ class _Tracer(fx.Tracer):
         return _is_frozen_norm(m) or super().is_leaf_module(m, module_qualified_name)
 
 
-def _fuse_parts(module: nn.Module) -> nn.Module:
+def _fuse_parts(module: nn.Module, is_direct: bool = False) -> nn.Module:
     """Code that branches on its input cannot be traced, but its blocks often can."""
     if not any(_is_convolution(layer) for layer in module.modules() if layer is not module):
         return module
     # The trace of a second parameter would take its default for a tensor.
     if len(inspect.signature(module.forward).parameters) == 1:
         with suppress(Exception):
-            vars(module)["forward"] = _fuse(fx.GraphModule(module, _Tracer().trace(module))).forward
+            traced = fx.GraphModule(module, _Tracer().trace(module))
+            vars(module)["forward"] = _fuse(traced, is_direct).forward
             return module
     for child in module.children():
-        _fuse_parts(child)
+        _fuse_parts(child, is_direct)
     return module
 
 
-def _fuse(traced: fx.GraphModule) -> fx.GraphModule:
+def _fuse(traced: fx.GraphModule, is_direct: bool) -> fx.GraphModule:
     graph, layers = traced.graph, dict(traced.named_modules())
 
     def layer_of(node: fx.Node | None) -> Any:
@@ -114,7 +117,7 @@ def _fuse(traced: fx.GraphModule) -> fx.GraphModule:
         node.replace_all_uses_with(node.all_input_nodes[0])
         graph.erase_node(node)
     for node in [node for node in graph.nodes if _is_convolution(layer_of(node))]:
-        chain, inputs, step = [node], node.all_input_nodes, _Fused(layer_of(node))
+        chain, inputs, step = [node], node.all_input_nodes, _Fused(layer_of(node), is_direct)
         if (after := sole_user(node)) and (norm := _norm(after, layer_of(after), traced)):
             step.weight, step.bias = fuse_conv_bn_weights(step.weight, step.bias, *norm)
             chain.append(after)
@@ -161,9 +164,9 @@ def _norm(node: fx.Node, layer: Any, traced: fx.GraphModule) -> tuple[Any, ...] 
 
 
 class _Fused(nn.Module):
-    def __init__(self, layer: nn.Conv2d) -> None:
+    def __init__(self, layer: nn.Conv2d, is_direct: bool) -> None:
         super().__init__()
-        self.layer, self.has_relu = layer, False
+        self.layer, self.has_relu, self._is_direct = layer, False, is_direct
         self.weight: Tensor = layer.weight
         self.bias: Any = layer.bias
         self._winograd: winograd.Winograd | None = None
@@ -173,7 +176,8 @@ class _Fused(nn.Module):
         is_lowered = torch.is_autocast_enabled("cpu")
         dtype = torch.get_autocast_dtype("cpu") if is_lowered else torch.float32
         inputs, layer = inputs.to(dtype, memory_format=torch.channels_last), self.layer
-        if not (self._winograd or self._direct) and winograd.suits(layer, inputs):
+        is_open = not (self._is_direct or self._winograd or self._direct)
+        if is_open and winograd.suits(layer, inputs):
             self._winograd = winograd.Winograd(self.weight, self.bias, inputs.shape[2:])
         if self._winograd and self._winograd.size == inputs.shape[2:]:
             outputs = self._winograd(inputs)
