@@ -9,6 +9,6 @@ from mutamorph.subjects.configured import ConfiguredSubject
 with job(snakemake) as settings, atomic(snakemake.output[0]) as folder:
     folder.mkdir()
     subject, config = ConfiguredSubject(settings["subject"]), FeatureConfig(**settings["features"])
-    reference = build_reference(subject, config, settings["mutants"], spill=folder)
+    reference = build_reference(subject, config, settings["mutants"], folder, settings["matching"])
     reference.save(folder)
     announce_passes(subject, reference.spec)

@@ -12,11 +12,13 @@ import pandas as pd
 from mutamorph.api.inputs import as_pair, one_kind
 from mutamorph.api.relations import relations_from, validity_from
 from mutamorph.api.result import Result
+from mutamorph.api.scan import matching_from
 from mutamorph.api.subject import GivenSubject, Network
 from mutamorph.config.load import parse
 from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
+from mutamorph.core.tasks.base import Task
 from mutamorph.data.settings import Split
 from mutamorph.relations.settings import MaxSide
 from mutamorph.stages.rank.features import Sample
@@ -24,7 +26,7 @@ from mutamorph.stages.rank.pictures import draw_queue
 from mutamorph.stages.rank.ranker import Ranked, Ranker, rank_again, rank_subject
 from mutamorph.stages.rank.reference import build_reference
 from mutamorph.stages.rank.settings import RankingConfig
-from mutamorph.stages.rank.typed import Sheet
+from mutamorph.stages.rank.typed import NOT_TYPED, Sheet
 
 
 class Rank(Result):
@@ -92,6 +94,8 @@ def rank(
     background: str | None = None,
     relations: Sequence[Any] | None = None,
     validity: str | Mapping[str, Any] = "auto",
+    thresholds: Sequence[float] | None = None,
+    min_iou: float | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> Rank:
@@ -110,7 +114,13 @@ def rank(
     if isinstance(ranker, Mapping):
         settings["ranker"], ranker = ranker, None
     config = parse(RankingConfig, {"followups": 0, **settings})
-    unused = [*splits, *settings] if ranker is not None else list(settings.keys() & {"subjects"})
+    limits = {"thresholds": thresholds, "min_iou": min_iou}
+    written = [key for key, value in limits.items() if value is not None]
+    unused = (
+        [*splits, *settings, *written]
+        if ranker is not None
+        else list(settings.keys() & {"subjects"})
+    )
     if relations is not None and not config.followups:
         raise MutamorphError("relations: they make follow-ups to rank. Give `followups` as well.")
     if unused:
@@ -126,6 +136,8 @@ def rank(
     subject = GivenSubject(
         model, {"test": (inputs, labels), **splits}, task=task, seed=seed, **given
     )
+    matching = matching_from(subject, **limits)
+    _check_fit(subject.task, config, has_train=train is not None, has_typed=bool(sheets))
     chosen = relations_from(relations, subject.modality, max_side=max_side)
     subject.crop_for(chosen)
     with subject.borrowed():
@@ -138,6 +150,15 @@ def rank(
         if config.followups:
             valid = validity_from(validity, subject)
             sample, threshold = Sample(chosen, config.followups, valid.validator), valid.threshold
-        reference = build_reference(subject, config.measuring, [])
+        reference = build_reference(subject, config.measuring, [], matching=matching)
         ranked = rank_subject(subject, reference, config.ranker, sample, threshold, sheets)
         return Rank(ranked, subject.inputs("test")).about(model, inputs, seed)
+
+
+def _check_fit(task: Task, config: RankingConfig, *, has_train: bool, has_typed: bool) -> None:
+    if unfit := config.unfit_for(task):
+        raise MutamorphError(unfit)
+    if task.is_spatial and has_typed:
+        raise MutamorphError(f"typed: {NOT_TYPED}")
+    if task.is_spatial and has_train:
+        raise MutamorphError(f"train: {task.name} is ranked without neighbours. Leave it out.")

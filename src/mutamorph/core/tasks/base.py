@@ -43,7 +43,9 @@ class Task(ABC):
     """What `quality` measures."""
     usual_loss: ClassVar[str]
     has_classes: ClassVar[bool] = True
-    """Whether the outputs stand for classes, so that an answer is either right or wrong."""
+    """Whether the outputs stand for classes."""
+    graded_error: ClassVar[str | None] = None
+    """What `errors` measures, unless an answer is simply right or wrong."""
     is_exclusive: ClassVar[bool] = False
     """Whether each input belongs to exactly one class."""
     is_spatial: ClassVar[bool] = False
@@ -123,7 +125,7 @@ class Task(ABC):
     def is_labelled(self, labels: np.ndarray) -> np.ndarray: ...
 
     def errors(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """1 for a wrong prediction and 0 for a right one; for regression the absolute error."""
+        """1 for a wrong prediction and 0 for a right one, or else the `graded_error`."""
         return self.disagree(predictions, labels).astype(np.float64)
 
     @abstractmethod

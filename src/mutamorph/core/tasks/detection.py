@@ -29,6 +29,7 @@ _KEYS = ("boxes", "labels", "scores")
 class Detection(SpatialTask):
     name = "detection"
     metric = "mAP"
+    graded_error = "error (1 - F1)"
     answer = Boxes
     returns = "a list with a mapping of `boxes`, `labels` and `scores` for each image"
     least_quality = 0.01
@@ -66,6 +67,9 @@ class Detection(SpatialTask):
 
     def shown(self, answer: Boxes) -> Boxes:
         return answer.take(answer.scores >= np.float32(self.thresholds[1]))
+
+    def as_label(self, answer: Boxes) -> Boxes:
+        return answer.take(answer.scores >= self.usual_threshold)
 
     def brief(self, predictions: np.ndarray) -> np.ndarray:
         low = np.float32(self.thresholds[0])

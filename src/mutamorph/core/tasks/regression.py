@@ -35,6 +35,7 @@ class Regression(Task):
     metric = "mean absolute error"
     usual_loss = "mse"
     has_classes = False
+    graded_error = "absolute error"
     tolerance: float | Sequence[float] = 0.0
     bucket: float | Sequence[float] = 1.0
 

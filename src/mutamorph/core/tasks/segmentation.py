@@ -32,6 +32,7 @@ _HALVES = slice(1, None), slice(-1)
 class Segmentation(SpatialTask):
     name = "segmentation"
     metric = "mIoU"
+    graded_error = "error (1 - mean IoU)"
     answer = Mask
     returns = "class scores of shape (images, classes, height, width), also under `out`"
     least_quality = 0.005

@@ -9,7 +9,9 @@ import pandas as pd
 _CELL = "cell:"
 BINS = 10
 DEEPGINI = "uncertainty.deepgini"
-_CLASS = "uncertainty.class"
+CLASS = "uncertainty.class"
+MEAN_UNCERTAINTY = "uncertainty.mean"
+CHANGE = "relations.all.change"
 _DISTANCES = ".distances"
 
 
@@ -44,10 +46,10 @@ def with_histograms(table: pd.DataFrame, scales: Mapping[str, float]) -> pd.Data
 
 def with_class_columns(names: list[str], table: pd.DataFrame) -> list[str]:
     """Replaces the predicted class by one column for each of the 30 commonest."""
-    if _CLASS not in names:
+    if CLASS not in names:
         return names
-    commonest = table[_CLASS].value_counts().sort_index().nlargest(30).index
-    return [name for name in names if name != _CLASS] + [f"{_CLASS}={n:.0f}" for n in commonest]
+    commonest = table[CLASS].value_counts().sort_index().nlargest(30).index
+    return [name for name in names if name != CLASS] + [f"{CLASS}={n:.0f}" for n in commonest]
 
 
 def matrix(table: pd.DataFrame, names: list[str]) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from mutamorph.core.class_names import short_name
 from mutamorph.core.dataset import Dataset
@@ -19,10 +20,11 @@ from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.rank.columns import cell_key
-from mutamorph.stages.rank.measuring import Measured, Measurer
+from mutamorph.stages.rank.measuring import Measured
 from mutamorph.stages.rank.reference import Reference
 from mutamorph.stages.rank.roles import blocks_of, draw_followups, learning_split
 from mutamorph.stages.rank.settings import SOURCES_PER_BLOCK
+from mutamorph.stages.rank.spatial import measurer_for
 from mutamorph.subjects.subject import Subject
 from mutamorph.tables import ResultTable
 from mutamorph.validity.validator import Validator
@@ -79,9 +81,10 @@ class _Rows:
         sample: Sample | None,
         seed: int,
     ) -> None:
-        self.task, self.data, self.known = subject.task, data, reference.known
+        self.data, self.known = data, reference.known
+        self.task = subject.task.with_limits(reference.spec.matching)
         self.classes = subject.classes and list(map(short_name, subject.classes))
-        self.measurer = Measurer(subject, data, reference.spec)
+        self.measurer = measurer_for(subject, data, reference.spec)
         self.validator = sample.validator if sample else None
         self.sources = self.nodes = np.empty(0, int)
         if sample:
@@ -137,7 +140,8 @@ class _Rows:
         measured = self.measurer.measure(scored(), name_of)
         scores = [validity[at] for at in sorted(validity)] or [-np.inf] * len(measured.keys)
         measured.columns["validity"] = np.array(scores, np.float32)
-        return measured, self.task.decide(measured.scores).cpu().numpy()
+        predicted = self.task.decide(measured.scores)
+        return measured, predicted.cpu().numpy() if isinstance(predicted, Tensor) else predicted
 
     def _errors(
         self, predicted: np.ndarray, sources: np.ndarray, expected: Callable[..., np.ndarray]
@@ -167,8 +171,7 @@ class _Rows:
         text |= {cell_key(name): cells for name, cells in shown_cells(data, sources).items()}
         facts = {"source": sources, "name": data.names[sources], **text, "prediction": shown}
         # The letter keeps a spreadsheet from reading an id as a number.
-        facts |= {
-            "id": [f"x{key:016x}" for key in keys],
-            "answer": list(map(task.stored, predicted)),
-        }
+        facts["id"] = [f"x{key:016x}" for key in keys]
+        if not task.is_spatial:  # Only typed labels need it.
+            facts["answer"] = list(map(task.stored, predicted))
         return pd.DataFrame(facts | self.measurer.features(measured, self.known, keys))

@@ -1,4 +1,4 @@
-"""How good an order is. A gain is 1 for a wrong prediction, or a regression's absolute error."""
+"""How good an order is. A gain is 1 for a wrong prediction, or a graded error."""
 
 import numpy as np
 
@@ -27,14 +27,14 @@ def apfd(wrong: np.ndarray) -> float:
 def quality(scores: np.ndarray, gains: np.ndarray, task: Task) -> dict[str, float]:
     ranked = np.asarray(gains)[order_by(scores)]
     areas = [rauc(ranked, first) for first in (*CUTOFFS, None)]
-    return dict(zip(MEASURES, [*areas, apfd(ranked) if task.has_classes else np.nan], strict=True))
+    return dict(zip(MEASURES, [*areas, np.nan if task.graded_error else apfd(ranked)], strict=True))
 
 
 def random_quality(gains: np.ndarray, task: Task) -> dict[str, float]:
     """The mean over all orders, so that the baseline does not rest on one lucky draw."""
     even = np.full(len(gains), np.mean(gains))
     areas = [_area(even, first) / _best_area(gains, first) for first in (*CUTOFFS, None)]
-    is_defined = task.has_classes and np.any(gains)
+    is_defined = not task.graded_error and np.any(gains)
     return dict(zip(MEASURES, [*areas, 0.5 if is_defined else np.nan], strict=True))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from mutamorph.core.editable import current_version, edited_versions
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.settings import UserFile
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import SPLITS, Split
 from mutamorph.stages.plan import Part, StagePlan, files_of, tables_of
@@ -21,6 +22,7 @@ _PASSES = {"auto": 300, "light": 300, "full": 1700}
 class RankPlan(StagePlan):
     title = "Ranking"
     requires = ("scores",)
+    takes_spatial = True
 
     def __init__(self, subjects: SubjectPlan, config: RankingConfig) -> None:
         super().__init__(subjects)
@@ -50,6 +52,8 @@ class RankPlan(StagePlan):
 
     def needs(self, name: str) -> str | None:
         """With any other features, even a subject without labels gets a label-free ranking."""
+        if unfit := self._unfit(name):
+            return unfit
         is_labelled = any(self.subjects.is_labelled(name, split) for split in SPLITS)
         if self.config.measuring.features == ["neighbours"] and not is_labelled:
             return (
@@ -67,19 +71,22 @@ class RankPlan(StagePlan):
         return self._features(name, "test")
 
     def validator(self, name: str) -> list[str]:
-        return self.subjects.validator(name) if self.config.followups else []
+        return self.subjects.validator(name) if self._followups(name) else []
 
     def calibration(self, name: str) -> list[str]:
-        return self.subjects.calibration(name) if self.config.followups else []
+        return self.subjects.calibration(name) if self._followups(name) else []
 
     def reference_settings(self, name: str) -> dict[str, Any]:
-        return self._measuring(name) | {"features": self.config.measuring}
+        if self._unfit(name):
+            self.require(name)
+        own = {"features": self.config.measuring, "matching": self.shared.subjects[name].limits}
+        return self._measuring(name) | own
 
     def feature_settings(self, name: str, split: Split, shard: str) -> dict[str, Any]:
         return self._measuring(name) | {
             "split": split,
             "relations": self.shared.relations_of(name),
-            "followups": self.config.followups,
+            "followups": self._followups(name),
             "shard": [int(shard), self._shards(name, split)],
         }
 
@@ -113,7 +120,7 @@ class RankPlan(StagePlan):
 
     def feature_minutes(self, name: str, split: Split = "test") -> float:
         sources = self.subjects.count(name, split) / self._shards(name, split)
-        passes = (1 + self.config.followups) * _PASSES[self.config.prima.setting]
+        passes = (1 + self._followups(name)) * _PASSES[self.config.prima.setting]
         return self.subjects.minutes(name, sources * passes)
 
     def feature_threads(self, name: str) -> int:
@@ -124,7 +131,14 @@ class RankPlan(StagePlan):
     def megabytes(self, name: str) -> float:
         splits: set[Split] = {"test", learning_split(self.shared.subjects[name].data.splits)}
         sources = sum(self.subjects.count(name, split) for split in splits)
-        return 1500 + sources * (1 + self.config.followups) / 100
+        return 1500 + sources * (1 + self._followups(name)) / 100
+
+    def _unfit(self, name: str) -> str | None:
+        unfit = self.config.unfit_for(TASKS[self.shared.subjects[name].task], name)
+        return unfit and f"ranking.{unfit}"
+
+    def _followups(self, name: str) -> float:
+        return 0 if TASKS[self.shared.subjects[name].task].is_spatial else self.config.followups
 
     def _edited(self, name: str, queue: str) -> list[UserFile]:
         return list(map(UserFile, edited_versions(Path(f"results/{name}/{queue}.csv"))))

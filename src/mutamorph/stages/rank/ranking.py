@@ -120,7 +120,7 @@ def rank_inputs(
     return Ranking(
         ResultTable.of(ranking.assign(rank=np.arange(len(order)) + 1, score=scores[order]), notes),
         _with_types(qualities, ["inputs", "errors", *MEASURES]),
-        _queue(ranked[is_source], scores[is_source]),
+        _queue(ranked[is_source], scores[is_source], task),
         _with_types(curves, ["labelled", "found"]),
         ResultTable.of(
             typed[["source", "name", "prediction", "label", "error"]],
@@ -129,7 +129,7 @@ def rank_inputs(
     )
 
 
-def _queue(table: pd.DataFrame, scores: np.ndarray) -> ResultTable:
+def _queue(table: pd.DataFrame, scores: np.ndarray, task: Task) -> ResultTable:
     """Copies of an input share an id, and the first of them stands for all."""
     cells = {
         key: f"{name} (column)" if name.casefold() in _OWN_COLUMNS else name
@@ -140,7 +140,7 @@ def _queue(table: pd.DataFrame, scores: np.ndarray) -> ResultTable:
     is_first = ~queue["id"].duplicated().to_numpy()
     queue = queue[is_first].iloc[order_by(scores[is_first])]
     queue.insert(0, "rank", np.arange(len(queue)) + 1)
-    return ResultTable.of(queue)
+    return ResultTable.of(queue, {"takes_labels": not task.is_spatial})
 
 
 def baselines(
@@ -150,6 +150,8 @@ def baselines(
     methods = {}
     if columns.DEEPGINI in ranked:
         methods["deepgini"] = ranked[columns.DEEPGINI].to_numpy()
+    if columns.MEAN_UNCERTAINTY in ranked:
+        methods["uncertainty"] = ranked[columns.MEAN_UNCERTAINTY].to_numpy()
     if has_prima and not why_nothing_to_learn(examples["error"].to_numpy(), task):
         methods["prima"] = prima_scores(examples, ranked, seed)
     return methods

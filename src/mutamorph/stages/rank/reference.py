@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.format import open_memmap
@@ -17,7 +17,8 @@ from mutamorph.data.batches import read_batches
 from mutamorph.stages.rank.measuring import Measurer, batch_groups, layers_of
 from mutamorph.stages.rank.neighbours import Neighbours
 from mutamorph.stages.rank.roles import learning_rows, learning_split
-from mutamorph.stages.rank.settings import FeatureConfig
+from mutamorph.stages.rank.settings import SPATIAL_GROUPS, FeatureConfig
+from mutamorph.stages.rank.spatial import measurer_for
 from mutamorph.stages.rank.spec import FeatureSpec, make_spec
 from mutamorph.stages.rank.views import content_keys
 from mutamorph.subjects.subject import Subject, first_inputs
@@ -50,10 +51,15 @@ class Reference:
 
 
 def build_reference(
-    subject: Subject, config: FeatureConfig, mutants: list[str], spill: Path | None = None
+    subject: Subject,
+    config: FeatureConfig,
+    mutants: list[str],
+    spill: Path | None = None,
+    matching: dict[str, Any] | None = None,
 ) -> Reference:
     """With `spill` the neighbours stream into that folder, so that they cost no memory."""
     spec, learns = spec_for(subject, config, mutants), _learners(subject)
+    spec = spec.model_copy(update={"matching": matching or {}})
     parts = _labelled(subject, learns, config.neighbours) if "neighbours" in spec.groups else []
     return Reference(spec, learns, _embedded(subject, spec, parts, spill))
 
@@ -61,12 +67,15 @@ def build_reference(
 def announce_passes(subject: Subject, spec: FeatureSpec) -> None:
     """What the features will cost, which is known only once `auto` is settled."""
     data = subject.inputs("test")
-    passes = Measurer(subject, data, spec).most_passes(first_inputs(data))
+    passes = measurer_for(subject, data, spec).most_passes(first_inputs(data))
     prima = f"{spec.prima} PRIMA" if spec.prima else "no PRIMA mutants"
     logger.warning("Model passes an input for ranking: up to %s (%s).", f"{passes:,}", prima)
 
 
 def spec_for(subject: Subject, config: FeatureConfig, mutants: list[str]) -> FeatureSpec:
+    if subject.task.is_spatial:
+        groups = [group for group in config.features if group in SPATIAL_GROUPS]
+        config = config.model_copy(update={"features": groups})
     products = None
     if "prima" in config.features and "features" in subject.model.capabilities:
         layers = layers_of(subject.model, subject.inputs(learning_split(subject.splits)))

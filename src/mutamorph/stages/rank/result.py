@@ -13,9 +13,11 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.core.words import count
-from mutamorph.tables import ResultTable, read_table, write_csv
+from mutamorph.tables import ResultTable, write_csv
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mutamorph.stages.rank.ranker import Ranker
     from mutamorph.subjects.subject import Subject
 
@@ -73,9 +75,17 @@ def load(folder: Path) -> Ranking:
     )
 
 
+def as_sheet(queue: ResultTable) -> pd.DataFrame:
+    return queue.frame.assign(label="") if takes_labels(queue) else queue.frame
+
+
+def takes_labels(queue: ResultTable) -> bool:
+    return queue.notes.get("takes_labels", True)
+
+
 def write_sheet(queue: Path) -> None:
     """Beside a stored queue, the CSV file that a person fills in."""
-    sheet = read_table(queue).assign(label="")
+    sheet = as_sheet(ResultTable.load(queue))
     write_editable(queue.with_suffix(".csv"), lambda scratch: write_csv(scratch, sheet))
 
 

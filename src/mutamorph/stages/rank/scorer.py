@@ -65,7 +65,7 @@ class Linear(BaseModel):
         centre, spread = inputs.mean(0), inputs.std(0)
         scale = np.tile(emphasis, 2) / np.where(spread > 1e-9, spread, np.inf)
         learner = LogisticRegression(C=1 / penalty, max_iter=1000)
-        if not task.has_classes:
+        if task.graded_error:
             learner = Ridge(alpha=10 * penalty)
         with threadpool_limits(1):
             learner.fit((inputs - centre) * scale, gains)
@@ -100,9 +100,9 @@ class Correction(BaseModel):
         self, values: np.ndarray, gains: np.ndarray, scores: np.ndarray, task: Task, penalty: float
     ) -> None:
         """Ridge or logistic regression with `scores` as an offset, which scikit-learn lacks."""
-        inputs, link = self._scaled(values), expit if task.has_classes else np.asarray
+        inputs, link = self._scaled(values), np.asarray if task.graded_error else expit
         # The logistic loss curves by at most a quarter, so these steps never overshoot.
-        curvature = 0.25 if task.has_classes else 1
+        curvature = 1 if task.graded_error else 0.25
         penalties = np.append(np.full(values.shape[1], 4 * curvature * penalty), 1)
         step = np.linalg.inv(curvature * inputs.T @ inputs + np.diag(penalties))
         weights = np.zeros(len(penalties))
@@ -168,7 +168,7 @@ class Scorer(BaseModel):
             Linear.fit, values, gains, emphasis / emphasis.max(), self.task, config.penalty
         )
         options = _TREES | {
-            "objective": "binary:logistic" if self.task.has_classes else "reg:squarederror",
+            "objective": "reg:squarederror" if self.task.graded_error else "binary:logistic",
             "max_depth": config.depth,
             "learning_rate": config.learning_rate,
         }
@@ -195,12 +195,12 @@ class Scorer(BaseModel):
         return self.model_copy(update={"corrections": [*self.corrections, correction]})
 
     def score(self, table: pd.DataFrame) -> np.ndarray:
-        """Roughly the chance of a wrong prediction, or a regression's absolute error."""
+        """Roughly the chance of a wrong prediction, or the size of a graded error."""
         score = self._unsquashed(table)
-        return expit(score) if self.task.has_classes else score
+        return score if self.task.graded_error else expit(score)
 
     def _unsquashed(self, table: pd.DataFrame) -> np.ndarray:
-        table, is_chance = columns.with_histograms(table, self.scales), self.task.has_classes
+        table, is_chance = columns.with_histograms(table, self.scales), not self.task.graded_error
         score = label_free_score(table, self.opinions, self.task)
         if self.linear:
             values = columns.matrix(table, self.features)
@@ -234,7 +234,7 @@ def why_nothing_to_learn(gains: np.ndarray, task: Task) -> str | None:
         return "there are no labelled inputs to learn from"
     if gains.min() < gains.max():
         return None
-    if not task.has_classes:
+    if task.graded_error:
         return "the model's error is the same on all labelled inputs"
     return f"the model is {'wrong' if gains[0] else 'right'} on all {len(gains):,} labelled inputs"
 

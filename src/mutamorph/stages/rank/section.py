@@ -23,13 +23,14 @@ from mutamorph.report.blocks import (
     Table,
     Text,
 )
-from mutamorph.stages.rank.result import Ranking
+from mutamorph.stages.rank.result import Ranking, as_sheet, takes_labels
 
 _METHODS = {
     "best": ("Best possible", GREY, ":"),
     "default": ("This queue", BLUE, "-"),
     "prima": ("PRIMA", ORANGE, "-"),
     "deepgini": ("DeepGini", RED, "-"),
+    "uncertainty": ("Mean uncertainty", RED, "-"),
     "random": ("Random", GREY, "--"),
 }
 _POOLS = {"sources": "Original inputs", "followups": "Changed copies"}
@@ -42,7 +43,7 @@ _FEATURES_SHOWN = 12
 def section(result: Ranking, home: Home) -> Section:
     notes, quality = result.ranking.notes, result.quality.frame
     task, curves = TASKS[notes["task"]], result.curves.frame if result.curves else None
-    blocks: list[Block] = [*_queue(result), Text(_method(notes))]
+    blocks: list[Block] = [*_queue(result), Text(_method(notes, task))]
     if quality["errors"].any():
         if curves is not None:
             erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
@@ -51,7 +52,7 @@ def section(result: Ranking, home: Home) -> Section:
     if notes["importances"]:
         blocks.append(_importance_chart(notes["importances"]))
     advice = [f"Label {home.at(result.queue_file, 'queue')} from the top."]
-    if home.is_stored:
+    if home.is_stored and takes_labels(result.queue):
         advice[0] += " The next run reads your labels, and ranks the rest again."
     if notes["unlearnt"]:
         key = "data.validation" if home.is_stored else "validation"
@@ -85,13 +86,13 @@ def _findings(
     curve = curves[(curves["pool"] == "sources") & (curves["method"] == "default")]
     point = curve[curve["labelled"] >= inputs / 10].iloc[0]
     found = f"{point['found']:,.0f} of the {errors:,.0f} mistakes among them"
-    if not task.has_classes:
-        found = f"{point['found'] / errors:.0%} of the absolute error on them"
+    if task.graded_error:
+        found = f"{point['found'] / errors:.0%} of the {task.graded_error} on them"
     head = f"Labelling the first {point['labelled']:,} of {inputs:,} ranked inputs finds {found}."
     return [head + half, scored]
 
 
-def _method(notes: dict[str, Any]) -> str:
+def _method(notes: dict[str, Any], task: Task) -> str:
     taught = "The ranker was trained earlier."
     if notes["learnt_from"]:
         taught = f"The ranker learnt from {notes['learnt_from']:,} labelled inputs."
@@ -104,7 +105,9 @@ def _method(notes: dict[str, Any]) -> str:
         f"The features ({', '.join(notes['groups'])}) took {notes['passes_per_input']:,.0f} model "
         "passes an input."
     )
-    if not notes["prima"]:
+    if task.is_spatial:
+        sentences.append(f"An image's score stands for its {task.graded_error}.")
+    elif not notes["prima"]:
         sentences.append("PRIMA's mutants were not run; `ranking.prima.setting: light` adds them.")
     elif not notes["model_mutants"]:
         sentences.append("PRIMA ran its input rules only; its model rules need layers to mutate.")
@@ -116,7 +119,7 @@ def _method(notes: dict[str, Any]) -> str:
 def _queue(result: Ranking) -> list[Block]:
     if (queue := result.queue.frame).empty:
         return []
-    download = Download(result.queue_file, queue.assign(label=""))
+    download = Download(result.queue_file, as_sheet(result.queue))
     if not result.pictures or (shown := queue.merge(result.pictures.frame, on="source")).empty:
         return [_head(queue), download]
     images = [
@@ -166,8 +169,8 @@ def _found_chart(curves: pd.DataFrame, task: Task) -> Chart:
                 axes.plot(
                     "labelled", "found", style, data=curve, c=colour, label=label, zorder=order
                 )
-        found = "Mistakes found" if task.has_classes else "Absolute error found"
-        axes.set(title=_POOLS[pool], xlabel="Inputs labelled", ylabel=found)
+        found = f"{task.graded_error or 'mistakes'} found"
+        axes.set(title=_POOLS[pool], xlabel="Inputs labelled", ylabel=found[0].upper() + found[1:])
     figure.axes[0].legend(loc="lower right")
     return Chart(figure, "What labelling in each order finds. The ranker saw none of these labels.")
 

@@ -6,8 +6,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model
 
 from mutamorph.core.errors import suggest
 from mutamorph.core.settings import Settings, UserFile
+from mutamorph.core.tasks.base import Task
 
 Group = Literal["uncertainty", "neighbours", "relations", "prima"]
+SPATIAL_GROUPS = ("uncertainty", "relations")
 BatchName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 SOURCES_PER_BLOCK = 200
 """Shards are made of whole blocks, so every input meets the same batches whatever their number."""
@@ -28,7 +30,8 @@ class PrimaConfig(Settings):
 
 class FeatureConfig(Settings):
     features: list[Group] = Field(default_factory=lambda: list(get_args(Group)), min_length=1)
-    """The groups of features that are measured, and that the `default` ranker learns from."""
+    """The groups of features that are measured, and that the `default` ranker learns from.
+    Detection and segmentation have only `uncertainty` and `relations`."""
     prima: PrimaConfig = Field(default_factory=PrimaConfig)
     """How many mutants PRIMA's features take."""
     neighbours: PositiveInt | None = 50_000
@@ -55,7 +58,8 @@ class RankedSubject(Settings):
 
 class RankingConfig(FeatureConfig):
     followups: float = Field(default=0.25, ge=0, le=1000)
-    """The size of the seeded sample of follow-ups, as a multiple of the number of sources."""
+    """The size of the seeded sample of follow-ups, as a multiple of the number of sources.
+    Detection and segmentation rank none."""
     ranker: RankerConfig = Field(default_factory=RankerConfig)
     """How the `default` ranker learns. A change here runs no network again."""
     subjects: dict[str, RankedSubject] = Field(default_factory=dict)
@@ -67,6 +71,20 @@ class RankingConfig(FeatureConfig):
     def check_subjects(self, subjects: list[str]) -> None:
         for name in self.subjects.keys() - set(subjects):
             raise ValueError(f"ranking.subjects: '{name}' is no subject. {suggest(name, subjects)}")
+
+    def unfit_for(self, task: Task, subject: str = "") -> str | None:
+        """What the user asked for that boxes and masks lack. By default it is just left out."""
+        if not task.is_spatial:
+            return None
+        if self.of(subject).mutants:
+            return f"subjects.{subject}.mutants: {task.name} is ranked without them. Remove them."
+        written = self.model_fields_set
+        if "features" in written and not set(self.features) <= set(SPATIAL_GROUPS):
+            return f"features: {task.name} has only {' and '.join(SPATIAL_GROUPS)}. Keep those."
+        for key in sorted(written & {"prima", "neighbours", "followups"}):
+            if key != "followups" or self.followups:
+                return f"{key}: {task.name} is ranked without them. Remove the key."
+        return None
 
     @property
     def measuring(self) -> FeatureConfig:

@@ -1,7 +1,7 @@
 """What is measured of each input, with every `auto` settled. It is saved beside the ranker."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -24,6 +24,8 @@ class FeatureSpec(BaseModel):
     own_mutants: list[str]
     weights: str | None = None
     """A hash of the model that it is for. Version 0.1 stored none."""
+    matching: dict[str, Any] = {}
+    """The user's `thresholds` and `min_iou`, for boxes and masks."""
 
 
 def make_spec(

@@ -17,6 +17,10 @@ from mutamorph.core.tasks.base import Task
 Sheet: TypeAlias = StrPath | pd.DataFrame
 _KEYS = ("id", "name", "source")
 """A row is matched by the first of these that it has. Only `id` outlives a change of the data."""
+NOT_TYPED = (
+    "boxes and masks cannot be typed into a queue. Label the images in your own tool, and move "
+    "them to `validation`."
+)
 
 
 class Typed(NamedTuple):
@@ -33,6 +37,9 @@ def read_typed(
     labels: dict[str, list[np.ndarray]] = {}
     for sheet in sheets:
         origin = "typed" if isinstance(sheet, pd.DataFrame) else str(sheet)
+        if task.is_spatial:
+            problems.append(f"{origin}: {NOT_TYPED}")
+            continue
         try:
             rows = _filled_rows(sheet, origin)
             ids = _ids(rows, inputs, origin)
