@@ -79,7 +79,8 @@ class SpatialMeasurer:
     def _certainty(self, answer: Boxes | Mask) -> dict[str, float]:
         if isinstance(answer, Boxes):
             # Where nothing is found, the best box says how near the model came to it.
-            scores = answer.scores[: max(1, len(self.task.brief(answer).scores))].clip(0, 1)
+            [likely] = self.task.brief(objects([answer]))
+            scores = answer.scores[: max(1, len(likely.scores))].clip(0, 1)
             classes = self.task.classes_in(answer)
             main = np.bincount(classes).argmax() if len(classes) else -1
         else:
