@@ -14,7 +14,7 @@ BENCHMARKS = {
     "scale": [["scale"]],
     "study": [["validity"], ["study"], ["study_budget"]],
     "repair": [["repair"]],
-    "ranking": [["ranking"], ["ranking_cost"]],
+    "ranking": [["ranking"], ["ranking_cost"], ["ranking_spatial"]],
     "mutation": [["mutation"]],
     "evolve": [["evolve", "mnist"], ["evolve", "fashion"], ["evolve_steering"]],
     "discovery": [["discovery"]],

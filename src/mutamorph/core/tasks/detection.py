@@ -68,9 +68,6 @@ class Detection(SpatialTask):
     def shown(self, answer: Boxes) -> Boxes:
         return answer.take(answer.scores >= np.float32(self.thresholds[1]))
 
-    def as_label(self, answer: Boxes) -> Boxes:
-        return answer.take(answer.scores >= self.usual_threshold)
-
     def brief(self, predictions: np.ndarray) -> np.ndarray:
         low = np.float32(self.thresholds[0])
         return objects([one.take(one.scores >= low) for one in predictions])

@@ -71,10 +71,6 @@ class SpatialTask(Task):
         """A label in the form of an answer."""
         return label
 
-    def as_label(self, answer: Any) -> Any:
-        """The loaded label by which the answer would be right."""
-        return answer
-
     def classes_in(self, answer: Any) -> np.ndarray:
         """One for each object that a reader would count."""
         return answer.present

@@ -98,7 +98,7 @@ class SpatialMeasurer:
         """Each view's error, were the image's own answer its label."""
         if not others:
             return {}
-        label = self.task.as_label(answer)
+        label = self.task.shown(answer)
         errors = [self.task.error(other, label) for other in others]
         names = (f"relations.{name}.change" for name in self.views)
         return {CHANGE: float(np.mean(errors))} | dict(zip(names, errors, strict=True))
