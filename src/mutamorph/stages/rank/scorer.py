@@ -23,6 +23,8 @@ _LEVELS = np.linspace(0, 1, 101)
 _PRIMA_WEIGHT = 0.2
 # With this many errors to learn from, the learnt score and the label-free one weigh the same.
 _PRIOR_ERRORS = 20
+# For boxes and masks the label-free score leaves little to learn, and few labels add only noise.
+_SPATIAL_PRIOR_ERRORS = 100
 # Of a correction to the label-free score. It grows with what the scorer has learnt already.
 _CORRECTION_PENALTY = 30
 _TREES = {"subsample": 0.8, "colsample_bytree": 0.5, "min_child_weight": 2, "max_bin": 64}
@@ -176,7 +178,8 @@ class Scorer(BaseModel):
         both = earned / (earned.sum() or 1) + effects / (effects.sum() or 1)
         shares = both / (np.sum(both) or 1)
         self.importances = dict(zip(self.features, shares.tolist(), strict=True))
-        self.doubt_weight = _PRIOR_ERRORS / (_PRIOR_ERRORS + minority_count(gains))
+        prior = _SPATIAL_PRIOR_ERRORS if self.task.is_spatial else _PRIOR_ERRORS
+        self.doubt_weight = prior / (prior + minority_count(gains))
 
     def corrected(self, typed: pd.DataFrame, queued: pd.DataFrame) -> Self:
         """Learns the column `error` of `typed`, which a person chose from the `queued` inputs."""
