@@ -1,7 +1,6 @@
 """Ranking for a detector and a segmenter, on shapes with planted faults."""
 
 import pytest
-import torch
 
 import mutamorph
 from mutamorph.core.errors import MutamorphError
@@ -25,10 +24,6 @@ def as_model(task, fault=lambda images, masks: masks):
 
 def blind_in_the_dark(images, masks):
     return masks * (images.amax((1, 2, 3)) > 0.5)[:, None, None]
-
-
-def blind_on_the_right(images, masks):
-    return masks * (torch.arange(masks.shape[2]) < 48)
 
 
 def calls_blue_green(images, masks):
@@ -80,17 +75,17 @@ def test_the_users_thresholds_say_which_boxes_count():
 
 @each_task
 def test_labels_only_score_the_order(task):
-    model, labels = as_model(task, blind_on_the_right), labels_for(task)
-    taught = {"validation": (IMAGES[16:], labels[16:])}
-    ranked = rank(model, task, IMAGES[:16], labels[:16], **taught)
-    shuffled = rank(model, task, IMAGES[:16], labels[:16][::-1], **taught)
+    model, labels = as_model(task, blind_in_the_dark), labels_for(task)
+    taught = {"validation": (DIMMED[16:], labels[16:])}
+    ranked = rank(model, task, DIMMED[:16], labels[:16], **taught)
+    shuffled = rank(model, task, DIMMED[:16], labels[:16][::-1], **taught)
     assert (scores(ranked) == scores(shuffled)).all()
     assert not ranked.features["error"].equals(shuffled.features["error"])
     quality = ranked.quality.set_index("method")
     assert set(quality.index) == {"random", "default"} | (
         {"uncertainty"} if task == "detection" else set()
     )
-    assert quality["rauc_all"].idxmax() == "default"
+    assert quality["rauc_all"]["default"] == 1
     assert quality["apfd"].isna().all()
 
 
