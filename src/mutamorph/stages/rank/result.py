@@ -76,11 +76,7 @@ def load(folder: Path) -> Ranking:
 
 
 def as_sheet(queue: ResultTable) -> pd.DataFrame:
-    return queue.frame.assign(label="") if takes_labels(queue) else queue.frame
-
-
-def takes_labels(queue: ResultTable) -> bool:
-    return queue.notes.get("takes_labels", True)
+    return queue.frame.assign(label="") if queue.notes.get("takes_labels", True) else queue.frame
 
 
 def write_sheet(queue: Path) -> None:

@@ -23,7 +23,7 @@ from mutamorph.report.blocks import (
     Table,
     Text,
 )
-from mutamorph.stages.rank.result import Ranking, as_sheet, takes_labels
+from mutamorph.stages.rank.result import Ranking, as_sheet
 
 _METHODS = {
     "best": ("Best possible", GREY, ":"),
@@ -43,7 +43,7 @@ _FEATURES_SHOWN = 12
 def section(result: Ranking, home: Home) -> Section:
     notes, quality = result.ranking.notes, result.quality.frame
     task, curves = TASKS[notes["task"]], result.curves.frame if result.curves else None
-    blocks: list[Block] = [*_queue(result), Text(_method(notes, task))]
+    blocks: list[Block] = [*_queue(result, task), Text(_method(notes, task))]
     if quality["errors"].any():
         if curves is not None:
             erring = curves[curves["pool"].isin(quality.loc[quality["errors"] > 0, "pool"])]
@@ -51,8 +51,11 @@ def section(result: Ranking, home: Home) -> Section:
         blocks.append(_quality_table(quality))
     if notes["importances"]:
         blocks.append(_importance_chart(notes["importances"]))
-    advice = [f"Label {home.at(result.queue_file, 'queue')} from the top."]
-    if home.is_stored and takes_labels(result.queue):
+    queue = home.at(result.queue_file, "queue")
+    advice = [f"Label {queue} from the top."]
+    if task.is_spatial:
+        advice = [f"Label the images of {queue} from the top, in your own tool."]
+    elif home.is_stored:
         advice[0] += " The next run reads your labels, and ranks the rest again."
     if notes["unlearnt"]:
         key = "data.validation" if home.is_stored else "validation"
@@ -116,7 +119,7 @@ def _method(notes: dict[str, Any], task: Task) -> str:
     return " ".join(sentences)
 
 
-def _queue(result: Ranking) -> list[Block]:
+def _queue(result: Ranking, task: Task) -> list[Block]:
     if (queue := result.queue.frame).empty:
         return []
     download = Download(result.queue_file, as_sheet(result.queue))
@@ -127,7 +130,8 @@ def _queue(result: Ranking) -> list[Block]:
         for row in shown.itertuples()
     ]
     part = f"first {len(shown):,} of the" if len(shown) < len(queue) else "whole"
-    return [Pictures(images, f"The {part} queue, the likeliest mistakes first."), download]
+    first = "largest expected errors" if task.graded_error else "likeliest mistakes"
+    return [Pictures(images, f"The {part} queue, the {first} first."), download]
 
 
 def _input(name: str) -> str:
