@@ -3,6 +3,8 @@
 import pytest
 
 import mutamorph
+from mutamorph.config.plans import Plans
+from mutamorph.config.root import Config
 from mutamorph.core.errors import MutamorphError
 from tests.spatial.shapes import CLASSES, boxes_of, scenes, segment
 
@@ -119,3 +121,15 @@ def test_labels_teach_a_fault_that_no_view_shows_and_the_ranker_can_be_saved(tmp
 def test_what_cannot_apply_says_so(options, message):
     with pytest.raises(MutamorphError, match=message):
         rank(as_model("segmentation"), "segmentation", IMAGES[:2], **options)
+
+
+def test_the_workflow_leaves_out_by_default_what_it_refuses_when_asked():
+    def plan(**ranking):
+        subject = {"task": "detection", "data": {"format": "folder", "test": "."}}
+        subject["model"] = {"source": "tests.spatial.shapes:detect"}
+        return Plans(Config(subjects={"s": subject}, ranking=ranking), 1, None).rank
+
+    assert plan().validator("s") == []
+    assert plan(followups=1).needs("s").startswith("ranking.followups: detection is ranked without")
+    with pytest.raises(MutamorphError, match=r"ranking\.features: .* Keep those"):
+        plan(features=["neighbours"]).reference_settings("s")

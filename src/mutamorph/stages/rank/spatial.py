@@ -88,7 +88,7 @@ class SpatialMeasurer:
             scores, classes = answer.scores[~np.isnan(answer.scores)].clip(0.5, 1), answer.present
             areas = np.bincount(answer.labels, answer.runs * (answer.labels > 0))
             main = areas.argmax()
-        facts = {"uncertainty.objects": len(classes), CLASS: main}
+        facts: dict[str, float] = {"uncertainty.objects": len(classes), CLASS: int(main)}
         if isinstance(answer, Mask) and not len(answer.scores):
             return facts
         bits = (entr(scores) + entr(1 - scores)) / np.log(2)
