@@ -71,6 +71,21 @@ def test_nor_through_the_models_own_resizing_cropping_or_padding(task, preproces
     assert found.relations["tested"].min() >= 3
 
 
+def test_a_large_image_shrinks_and_its_boxes_stay_in_its_own_pixels():
+    large = [image.repeat(10, 0).repeat(10, 1) for image in IMAGES[:2]]
+    sides = []
+
+    def measuring(images):
+        sides.append(images.shape[3])
+        return images.roll(1, 3)
+
+    found = scan(detect, "detection", [measuring], large, preprocess={"resize": 96})
+    assert set(sides) == {512}
+    own = found.sources["prediction"][0]
+    assert own["size"].tolist() == [960, 1600]
+    np.testing.assert_allclose(np.stack(own["boxes"]), 10 * boxes_of(MASKS[0])["boxes"], atol=11)
+
+
 @settings(max_examples=12)
 @given(
     st.sampled_from(list(ORACLES)),

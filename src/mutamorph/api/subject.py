@@ -116,7 +116,7 @@ class GivenSubject(Subject):
         if splits[0].imagenet_crop or not MODALITIES[self.modality].has_pixels:
             return Shrinking()
         if self.task.is_spatial:
-            return spatial_shrinking(self._max_side)
+            return spatial_shrinking(self._max_side, self._models)
         return shrinking(self._max_side, self._models, splits, input_size)
 
     def crop_for(self, relations: RelationsConfig) -> None:

@@ -40,7 +40,7 @@ def read_image(
     with opened(file) as image:
         if max_side:
             # A JPEG decodes several times faster at a fraction of its size.
-            image.draft(None, _fitted(image.size, 2 * max_side, 2 * min_side))
+            image.draft(None, fitted(image.size, 2 * max_side, 2 * min_side))
         _check_bands(image, file, decoding)
         if (values := _deep_colour(image, file)) is not None:
             colours = eight_bit(values[..., :3], decoding, file)
@@ -89,7 +89,7 @@ def pixels_of(
 ) -> np.ndarray:
     plain = _grey_or_rgb(image, decoding, origin)
     if max_side and max(plain.size) > max_side:
-        plain = plain.resize(_fitted(plain.size, max_side, min_side), Image.Resampling.LANCZOS)
+        plain = plain.resize(fitted(plain.size, max_side, min_side), Image.Resampling.LANCZOS)
     return np.array(np.atleast_3d(np.asarray(plain)).transpose(2, 0, 1), order="C")
 
 
@@ -137,7 +137,7 @@ def opened(file: ImageFile) -> Iterator[Any]:
         raise UnreadableImageError(file, cause) from None
 
 
-def _fitted(size: tuple[int, int], max_side: int, min_side: int) -> tuple[int, int]:
+def fitted(size: tuple[int, int], max_side: int, min_side: int) -> tuple[int, int]:
     scale = min(1, max(max_side / max(size), min_side / min(size)))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from PIL import ExifTags, Image
 
+from mutamorph.core.dataset import Dataset
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.spatial.answers import Boxes
-from mutamorph.data.images import opened
+from mutamorph.data.images import fitted, opened
 
 _SWAPS, _FLIPS_X, _FLIPS_Y = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 _ROUNDING = 1.5
@@ -75,6 +76,14 @@ class Frame:
                 f"another shape, {self.size[1]} x {self.size[0]}. Give both the same size."
             )
         return self.orientation if fits_stored and (self.is_as_stored or not fits_upright) else 1
+
+
+def shrunk_by(data: Dataset, row: int) -> np.ndarray:
+    """How many times as high and as wide an image is as what relations get of it."""
+    if not data.max_side:
+        return np.ones(2)
+    size = Frame.of(data.items[row]).size
+    return np.divide(size, fitted(size, data.max_side, data.min_side))
 
 
 def _upright(image: Image.Image) -> tuple[tuple[int, int], int]:

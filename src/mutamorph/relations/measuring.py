@@ -1,7 +1,7 @@
 """Fills the grid of follow-ups: which repeat another, and what a network makes of the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import repeat, tee
 
 import numpy as np
@@ -13,6 +13,7 @@ from mutamorph.core.predictor import Predictor, Stream
 from mutamorph.core.progress import progress
 from mutamorph.core.spatial.geometry import View
 from mutamorph.data.modalities import MODALITIES
+from mutamorph.data.placing import shrunk_by
 from mutamorph.relations.followups import Followups, Views
 from mutamorph.relations.grids import CONFIDENCE_STEPS, Block, Repeats, Values, distinct_cells
 
@@ -43,12 +44,15 @@ def predict(
     names, watched = classes or followups.dataset.classes, followups.relations.watched
 
     views: Views | None = {} if model.task.is_spatial else None
+    factors = lru_cache(partial(shrunk_by, followups.dataset))
 
     def answers(stream: Stream) -> Results:
         for ids, scores in model.run(stream, followups.describe):
             if views is not None:
-                placed = zip(scores, map(tuple, ids.tolist()), strict=True)
-                scores = objects([replace(one, view=views.get(at, View())) for one, at in placed])
+                cells = zip(scores, map(tuple, ids.tolist()), strict=True)
+                scores = objects(
+                    [one.placed(views.get(at, View()), factors(at[0])) for one, at in cells]
+                )
             found = {"prediction": model.task.decide(scores)}
             if (
                 "scores" in model.capabilities

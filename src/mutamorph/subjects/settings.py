@@ -145,13 +145,11 @@ class SubjectsConfig(Settings):
             else (),
             imagenet_crop=self.relations_of(name).imagenet_crop and not is_spatial,
         )
-        if is_spatial:
-            return spec.model_copy(
-                update=spatial_shrinking(self.relations_of(name).max_side)._asdict()
-            )
         if spec.imagenet_crop or not MODALITIES[subject.data.modality].has_pixels:
             return spec
         max_side, models = self.relations_of(name).max_side, self.models_of(name)
+        if is_spatial:
+            return spec.model_copy(update=spatial_shrinking(max_side, models)._asdict())
         if (key := to_json([spec, max_side, models])) not in self._shrinkings:
             splits = None if subject.data.format == "torchvision" else _readable_splits(spec)
             self._shrinkings[key] = shrinking(max_side, models, splits, ask_in_another_process)

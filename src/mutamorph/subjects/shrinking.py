@@ -63,9 +63,12 @@ def shrinking(
     return Shrinking(side, max(resized, default=0))
 
 
-def spatial_shrinking(max_side: MaxSide) -> Shrinking:
-    """By default boxes and masks stay in the pixels of the user's own files."""
-    return Shrinking(max_side if isinstance(max_side, int) else None)
+def spatial_shrinking(max_side: MaxSide, models: Sequence[ModelSetup]) -> Shrinking:
+    """Small objects feel every resampling, so `auto` keeps twice what `resize` asks for."""
+    resized = [written.input_size.resized or 0 for _, written in models]
+    if max_side == "auto":
+        return Shrinking(_USUAL_SIDE, 2 * max(resized)) if all(resized) else Shrinking()
+    return Shrinking(max_side, max(resized))
 
 
 def ask_in_another_process(model: ModelConfig | None, written: PreprocessConfig) -> InputSize:

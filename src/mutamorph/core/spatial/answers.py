@@ -44,6 +44,11 @@ class Answer(ABC):
         """From what the model saw of the source to what it saw here."""
         return View().then(Step(kept=source.window), *self.view.steps, Step(kept=self.window))
 
+    def placed(self, view: View, factors: np.ndarray) -> Self:
+        """With its view, and in the pixels of an image that many times as high and as wide."""
+        height, width = np.rint(self.size * factors).astype(int).tolist()
+        return replace(self, view=view, size=(height, width))
+
     def stored(self) -> dict[str, Any]:
         own = {"size": self.size, "extent": self.extent, "pixel": self.pixel}
         return own | {"view": self.view.stored()}
@@ -77,6 +82,10 @@ class Boxes(Answer):
 
     def relabelled(self, order: np.ndarray) -> Self:
         return replace(self, labels=_looked_up(self.labels, order))
+
+    def placed(self, view: View, factors: np.ndarray) -> Self:
+        own = super().placed(view, factors)
+        return replace(own, boxes=(self.boxes * (own.scale / self.scale)).astype(np.float32))
 
     def take(self, rows: np.ndarray) -> Self:
         own = {key: getattr(self, key)[rows] for key in ("boxes", "labels", "scores")}
