@@ -70,11 +70,10 @@ def lead(own: np.ndarray, rival: np.ndarray, gains: np.ndarray) -> str:
 
 def compare(table: pd.DataFrame, task: Task) -> None:
     errors = table["error"].to_numpy()
-    is_wrong, baseline = 1.0 * (errors > 0), table[MEAN_UNCERTAINTY].to_numpy()
-    others = table.filter(like="other: ")
+    is_wrong, others = 1.0 * (errors > 0), table.filter(like="other: ")
     best = max(others, key=lambda name: area(others[name].to_numpy(), errors))
     methods = {
-        "uncertainty": baseline,
+        "uncertainty": table[MEAN_UNCERTAINTY].to_numpy(),
         f"{best} (best in hindsight)": others[best].to_numpy(),
         "views alone": table[CHANGE].to_numpy(),
         "default": scores(table.assign(error=np.nan), table, task),
@@ -87,8 +86,9 @@ def compare(table: pd.DataFrame, task: Task) -> None:
     for name, own in methods.items():
         rows.append([name, f"{spearmanr(own, errors).statistic:.2f}"])
         for gains in (errors, is_wrong):
-            rows[-1] += [f"{area(own, gains):.3f}", lead(own, baseline, gains)]
-    print_table(["Method", "Spearman", "RAUC-all", "Lead", "Any mistake", "Lead"], rows)
+            rows[-1] += [f"{area(own, gains):.3f}", lead(methods["default"], own, gains)]
+    ahead = "Default's lead"
+    print_table(["Method", "Spearman", "RAUC-all", ahead, "Any mistake", ahead], rows)
 
 
 def learn(table: pd.DataFrame, task: Task) -> None:
