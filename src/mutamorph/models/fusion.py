@@ -50,8 +50,8 @@ def fused(model: Model, data: Dataset) -> Model:
         tensors = *model.network.parameters(), *model.network.buffers()
         network = nn.Sequential(copy.deepcopy(model.network, {id(one): one for one in tensors}))
         # Winograd's form pays only for whole batches of one size, which these tasks do not get.
-        network = _fuse_parts(network, is_direct=model.task.is_spatial)
-        faster = replace(model, network=network, capabilities=frozenset(["scores"]))
+        copied = _fuse_parts(network, is_direct=model.task.is_spatial)
+        faster = replace(model, network=copied, capabilities=frozenset(["scores"]))
         found = faster.scores(sample)
         rounding = _SPATIAL_ROUNDING if model.task.is_spatial else _ROUNDING
         if found.isfinite().all() and distance(found, exact) <= rounding + 3 * own:

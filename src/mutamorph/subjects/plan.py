@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.stamps import stamp
+from mutamorph.core.tasks.table import TASKS
 from mutamorph.data.settings import SPLITS, Split
 from mutamorph.subjects.settings import SubjectsConfig
 
@@ -15,6 +16,7 @@ _SMALL_INPUT = 3 * 32 * 32
 # Cautious rates for time limits, which double on each retry.
 _SMALL_PASSES_A_MINUTE = 300_000
 _LARGE_PASSES_A_MINUTE = 10_000
+_SPATIAL_PASSES_A_MINUTE = 200
 _USUAL_SHARD = 1000
 _SHARD_COSTS = {"table": (5_000_000, 10.0), "text": (10_000, 0.2)}
 """The passes that pay for starting a job, and those that pay for its reading one more input."""
@@ -78,6 +80,8 @@ class SubjectPlan:
 
     def minutes(self, name: str, passes: float) -> float:
         """A time limit for a job that makes this many model passes."""
+        if TASKS[self.config.subjects[name].task].is_spatial:
+            return 15 + passes / _SPATIAL_PASSES_A_MINUTE
         is_small = (
             self._survey(name, "test").is_small and not self.config.subjects[name].preprocess.resize
         )
