@@ -157,7 +157,8 @@ def test_sigmoid_is_applied_exactly_once(ending):
     ("ending", "message"),
     [
         (lambda z: z.index_fill(0, torch.tensor([len(z) - 1]), torch.nan), "NaN or infinity for 4"),
-        (lambda z: z[:, :, None].expand(-1, -1, 4), r"shape \(2, 3, 4\)"),
+        (lambda z: z[:, :, None].expand(-1, -1, 4), "what `task: segmentation` takes"),
+        (lambda z: z.view(-1, 3, 1, 1, 1).expand(-1, 3, 4, 2, 2), r"shape \(2, 3, 4, 2, 2\)"),
         (lambda z: z.mean(0), r"shape \(3,\)"),
         (lambda z: z.argmax(1), "Return scores"),
         (lambda z: z @ z, r"failed on inputs of shape \(2, 3, 20, 20\)"),

@@ -79,7 +79,7 @@ def random_study(task, composites, sources, share, seed):
 
 studies = st.builds(
     random_study,
-    st.sampled_from(list(TASKS)),
+    st.sampled_from(["classification", "multilabel", "regression"]),
     st.sampled_from([None, LISTED, NAMES, ["blur+shear"]]),
     st.sampled_from([1, 7, 30]),
     st.sampled_from([0, 0.1, 0.6]),

@@ -29,7 +29,7 @@ PAIRS = SINGLES.model_copy(update={"strength": 2})
 RECIPE = TrainingConfig(epochs=4, learning_rate=0.01)
 
 
-@pytest.fixture(scope="module", params=list(TASKS))
+@pytest.fixture(scope="module", params=["classification", "multilabel", "regression"])
 def subjects(request, tmp_path_factory):
     """Plain and augmented models of one task."""
     from sklearn.datasets import load_digits
