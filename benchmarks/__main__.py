@@ -10,7 +10,7 @@ BENCHMARKS = {
     "everyday": [["everyday"]],
     "photos": [["photos"]],
     "relations": [["relations"]],
-    "spatial": [["spatial"]],
+    "spatial": [["spatial"], ["spatial_memory"]],
     "scale": [["scale"]],
     "study": [["validity"], ["study"], ["study_budget"]],
     "repair": [["repair"]],
