@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image, ImageEnhance
+from PIL import Image
 
 import mutamorph
 from mutamorph.config.root import Config
@@ -10,6 +10,7 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.data.batches import each_input
 from mutamorph.stages.failures.export import export_followups
 from tests import toys
+from tests.references import enhanced
 from tests.studies import Study, toy_subject
 
 
@@ -24,10 +25,8 @@ def test_files_equal_pillow_with_the_configured_and_the_default_parameters(tmp_p
     files = export(tmp_path, wanted)
     assert len(files) == 5
     for source, pixels in enumerate(toys.pictures(5)):
-        image = ImageEnhance.Contrast(Image.fromarray(pixels.transpose(1, 2, 0))).enhance(0.8)
-        assert np.array_equal(
-            files[f"0000{source}.png"], ImageEnhance.Brightness(image).enhance(0.5)
-        )
+        image = enhanced("Contrast", Image.fromarray(pixels.transpose(1, 2, 0)), 0.8)
+        assert np.array_equal(files[f"0000{source}.png"], enhanced("Brightness", image, 0.5))
 
 
 def test_a_random_relation_gives_the_pixels_that_were_tested(tmp_path):

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image, ImageEnhance
+from PIL import Image
 
 from mutamorph.report.gallery import marked
 from mutamorph.stages.failures import selection
 from mutamorph.tables import read_notes
 from tests import toys
+from tests.references import enhanced
 from tests.studies import Study, toy_subject
 
 NETWORKS = """
@@ -37,7 +38,7 @@ def test_cards_show_real_failures_and_their_pixels(tmp_path):
     for card in darkened.itertuples():
         source = Image.fromarray(toys.pictures(30)[card.source].transpose(1, 2, 0))
         shown = [Image.open(io.BytesIO(side)) for side in (card.source_image, card.followup_image)]
-        assert np.array_equal(shown, [source, ImageEnhance.Brightness(source).enhance(0.5)])
+        assert np.array_equal(shown, [source, enhanced("Brightness", source, 0.5)])
     changes = read_notes(study.folder / "work/gallery.parquet")["changes"]
     assert sum(inputs for _, inputs in changes) == cards["source"].nunique()
 

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image, ImageEnhance
+from PIL import Image
 
 import mutamorph
 from mutamorph.core.gate import CheckConfig
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.stages.failures.limits import find_limits
 from tests import bars, toys
+from tests.references import enhanced
 
 CLASSES = ["ant", "bee", "cat"]
 FACTORS = [0.95, 0.7, 0.3]
@@ -26,7 +27,7 @@ def loop():
     for source, pixels in enumerate(toys.pictures(80)):
         image = Image.fromarray(pixels.transpose(1, 2, 0))
         for level, factor in enumerate([1, *FACTORS]):
-            dim = np.array(ImageEnhance.Brightness(image).enhance(factor)).transpose(2, 0, 1)
+            dim = np.array(enhanced("Brightness", image, factor)).transpose(2, 0, 1)
             top = network(torch.tensor(dim)[None] / 255).softmax(1)[0].max(0)
             rows.append((source, level, int(top.indices), top.values.item()))
     table = pd.DataFrame(rows, columns=["source", "level", "answer", "confidence"])

@@ -11,7 +11,6 @@ from mutamorph.stages.rank.features import measure_inputs, measure_split
 from mutamorph.stages.rank.ranker import Ranker
 from mutamorph.stages.rank.ranking import Features, rank_inputs
 from mutamorph.stages.rank.reference import announce_passes
-from mutamorph.stages.rank.result import fit_ranker, load_ranker
 from mutamorph.stages.rank.scorer import Scorer
 from mutamorph.stages.rank.settings import FeatureConfig, RankerConfig
 from mutamorph.stages.rank.spec import make_spec
@@ -176,12 +175,9 @@ def test_the_saved_ranker_scores_a_new_batch_as_it_scored_the_test_set(usual, di
     expected = sources_of(usual.ranking).sort_values("source")["score"].to_numpy()
     batch = read_batch(usual.subject, digits.save(digits.parts["test"][0], None))
     usual.ranker.save(tmp_path)
-    scored = load_ranker(tmp_path).score(usual.subject, batch)
+    scored = Ranker.load(tmp_path).score(usual.subject, batch)
     assert scored.scores.tolist() == expected.tolist()
     assert 250 * 21 < scored.passes <= 250 * (21 + 9 * 3)
-    subject = digits.subject(validation=tuple(part[:150] for part in digits.parts["validation"]))
-    by_default = fit_ranker(subject).score(subject, batch, np.arange(100)).scores
-    assert np.corrcoef(by_default, expected[:100])[0, 1] > 0.8
 
 
 def test_training_inputs_are_scored_without_their_own_labels(usual, digits, tmp_path):

@@ -1,13 +1,15 @@
 import pickle
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageOps
 from torch.utils.data import DataLoader
 
 import mutamorph
+from tests.references import enhanced
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)
 FORMS = {
@@ -28,7 +30,7 @@ def inverted(images):
 def test_each_form_comes_back_as_pillow_would_change_it(form, pixels):
     transform = mutamorph.augment(["hflip", {"name": "brightness", "factor": [0.8, 0.4]}, inverted])
     image, given = Image.fromarray(pixels), FORMS[form](pixels.copy())
-    darker = map(ImageEnhance.Brightness(image).enhance, (0.8, 0.4))
+    darker = map(partial(enhanced, "Brightness", image), (0.8, 0.4))
     choices = [image, ImageOps.mirror(image), ImageOps.invert(image), *darker]
     choices = [np.asarray(FORMS[form](np.array(choice))) for choice in choices]
     torch.manual_seed(0)

@@ -18,8 +18,6 @@ _GAUSSIAN = {size: [comb(size - 1, k) for k in range(size)] for size in (3, 5)}
 _GAUSSIAN[7] = [2, 7, 14, 18, 14, 7, 2]
 _FOG_GRID = 5
 _OCCLUDER = 128
-# Pillow 12 cuts a blend's fraction off, and Pillow 13.1 rounds it.
-_PILLOW_ROUNDS = Image.blend(Image.new("L", (1, 1)), Image.new("L", (1, 1), 1), 0.75).getbbox()
 
 
 def identity(images: Tensor) -> Tensor:
@@ -27,7 +25,7 @@ def identity(images: Tensor) -> Tensor:
 
 
 def brightness(images: Tensor, *, factor: float) -> Tensor:
-    return _blended(images.float().mul_(factor), factor)
+    return _to_bytes(images.float().mul_(factor), factor > 1)
 
 
 def contrast(images: Tensor, *, factor: float) -> Tensor:
@@ -156,12 +154,11 @@ def fog(images: Tensor, seeds: np.ndarray, *, density: float) -> Tensor:
 
 
 def _blend(base: Tensor, values: Tensor, factor: float) -> Tensor:
-    """Pillow's blend. The product is rounded before the sum, so it must not be fused with it."""
-    return _blended(values.sub_(base).mul_(factor).add_(base), factor)
+    """Pillow 12's blend, which cuts the fraction off. Rounding would void stored human checks.
 
-
-def _blended(values: Tensor, factor: float) -> Tensor:
-    return _to_bytes(values.add_(0.5) if _PILLOW_ROUNDS else values, factor > 1)
+    The product is rounded before the sum, so it must not be fused with it.
+    """
+    return _to_bytes(values.sub_(base).mul_(factor).add_(base), factor > 1)
 
 
 def _to_bytes(values: Tensor, may_overflow: bool) -> Tensor:

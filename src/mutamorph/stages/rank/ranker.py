@@ -13,11 +13,11 @@ from mutamorph.core.files import StrPath, atomic
 from mutamorph.data.settings import Split
 from mutamorph.stages.rank.features import Sample, measure_inputs, measure_split
 from mutamorph.stages.rank.ranking import Features, rank_inputs, train_scorer
-from mutamorph.stages.rank.reference import Reference, build_reference, weights_hash
+from mutamorph.stages.rank.reference import Reference, weights_hash
 from mutamorph.stages.rank.result import Ranking
 from mutamorph.stages.rank.roles import learning_split
 from mutamorph.stages.rank.scorer import Scorer
-from mutamorph.stages.rank.settings import FeatureConfig, RankerConfig
+from mutamorph.stages.rank.settings import RankerConfig
 from mutamorph.stages.rank.typed import Sheet
 from mutamorph.subjects.subject import Subject
 
@@ -34,13 +34,6 @@ class Scored(NamedTuple):
 class Ranker:
     reference: Reference
     scorer: Scorer
-
-    @classmethod
-    def fit(cls, subject: Subject) -> Self:
-        """With the default settings."""
-        reference = build_reference(subject, FeatureConfig(), [])
-        learning = Features.of([measure_split(subject, learning_split(subject.splits), reference)])
-        return cls(reference, train_scorer(learning, RankerConfig(), subject.seed))
 
     def score(self, subject: Subject, data: Dataset, rows: np.ndarray | None = None) -> Scored:
         """One score for each of `rows`. A labelled input is not its own neighbour."""

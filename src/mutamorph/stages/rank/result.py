@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from mutamorph.core.delimited import read_delimited
 from mutamorph.core.editable import current_version, write_editable
 from mutamorph.core.errors import MutamorphError
-from mutamorph.core.files import StrPath
 from mutamorph.core.tasks.table import TASKS
 from mutamorph.core.words import count
 from mutamorph.tables import ResultTable, write_csv
@@ -18,8 +17,6 @@ from mutamorph.tables import ResultTable, write_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mutamorph.stages.rank.ranker import Ranker
-    from mutamorph.subjects.subject import Subject
 
 QUEUE = "labelling_queue"
 _CURVES, _TYPED = "work/rank/curves.parquet", "typed_labels.parquet"
@@ -83,19 +80,6 @@ def write_sheet(queue: Path) -> None:
     """Beside a stored queue, the CSV file that a person fills in."""
     sheet = as_sheet(ResultTable.load(queue))
     write_editable(queue.with_suffix(".csv"), lambda scratch: write_csv(scratch, sheet))
-
-
-def fit_ranker(subject: Subject) -> Ranker:
-    """With the default settings. `ranker.score(subject, data, rows)` then scores any inputs."""
-    from mutamorph.stages.rank.ranker import Ranker
-
-    return Ranker.fit(subject)
-
-
-def load_ranker(folder: StrPath) -> Ranker:
-    from mutamorph.stages.rank.ranker import Ranker
-
-    return Ranker.load(folder)
 
 
 def _from_sheet(ranking: ResultTable, sheet: Path) -> ResultTable:
