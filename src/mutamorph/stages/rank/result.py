@@ -1,4 +1,4 @@
-"""What the rank stage gives: the order, and the ranker. Importing this loads no torch."""
+"""What the rank stage gives. Importing this loads no torch."""
 
 from __future__ import annotations
 
