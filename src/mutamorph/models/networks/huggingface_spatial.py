@@ -1,5 +1,6 @@
 """Detectors and segmenters from Hugging Face's transformers, each inside its own processor."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from typing import Any
@@ -53,7 +54,7 @@ def with_processor(
     return Built(network, configure=network.configure)
 
 
-class _Processed(nn.Module):
+class _Processed(nn.Module, ABC):
     """It takes values from 0 to 1, and answers in the pixels of that input."""
 
     def __init__(self, model: nn.Module, processor: Any, crops: PreprocessConfig | None) -> None:
@@ -103,9 +104,9 @@ class _Processed(nn.Module):
         canvas = size[0] * values.shape[2] / height, size[1] * values.shape[3] / width
         return self.finish(self.model(**inputs), size, canvas, len(images))
 
+    @abstractmethod
     def finish(self, outputs: Any, size: Sides, canvas: tuple[float, float], count: int) -> Any:
         """`canvas` is the image's `size` with its padding."""
-        raise NotImplementedError
 
     def _without_padding(self, image: Tensor) -> Sides | None:
         """The size of the processed image before any padding, or None if there is none."""
