@@ -18,7 +18,7 @@ dependencies:
   - pyarrow>=21
   - pycocotools>=2.0.8
   - pydantic>=2.14
-  - pyyaml>=6
+  - pyyaml>=6.0.1
   - safetensors>=0.4.3
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -19,7 +19,7 @@ dependencies:
   - pycocotools>=2.0.8
   - pydantic>=2.14
   - pytorch>=2.9
-  - pyyaml>=6
+  - pyyaml>=6.0.1
   - safetensors>=0.4.3
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -1,6 +1,26 @@
+import numpy as np
 import pandas as pd
 
 from tests.studies import TOY, toy_subject
+
+# An image holds its own number, and a relation writes its number beside that.
+LOOKUP = """
+import numpy as np, torch
+
+class Lookup(torch.nn.Module):
+    def __init__(self, name):
+        super().__init__()
+        self.answers = torch.tensor(np.load("answers.npz")[name])
+
+    def forward(self, images):
+        source, relation = (images[:, 0, 0, :2] * 255).round().long().T
+        return torch.eye(2)[self.answers[source, relation]] * 5
+
+def marked(number):
+    return lambda images: images.index_fill(3, torch.tensor([1]), number)
+
+globals().update({f"mark{number}": marked(number) for number in range(1, 15)})
+"""
 
 
 def test_from_a_config_to_the_report_with_a_baseline_and_a_filled_sheet(project):
@@ -28,3 +48,36 @@ def test_from_a_config_to_the_report_with_a_baseline_and_a_filled_sheet(project)
     checked = project.table("toy/human_check")
     wrong = f"on {(~checked['accepted']).sum()} of {len(pd.read_csv(path))} answers"
     assert wrong in (project.results / "report.html").read_text()
+
+
+def test_39_new_failures_against_7_fixed_are_worse_and_so_is_a_dead_model(project):
+    now, before = np.zeros((2, 60, 15), int)
+    for source in range(17):
+        now[source, 1 + (source + np.arange(3 if source < 5 else 2)) % 14] = 1
+    before[17, 1:5] = before[18, 5:8] = 1
+    labels, images = np.arange(60)[:, None] % 2, np.zeros((60, 4, 4), np.uint8)
+    images[:, 0, 0] = range(60)
+    answers = {"now": now ^ labels, "before": before ^ labels, "dead": 0 * now}
+    np.savez(project.folder / "answers.npz", **answers)
+    np.savez(project.folder / "set.npz", images=images, labels=labels[:, 0])
+    (project.folder / "mine.py").write_text(LOOKUP)
+    models = {name: {"source": "mine.py:Lookup", "arguments": {"name": name}} for name in answers}
+    data = {"format": "numpy", "test": "set.npz"}
+    baselines = {
+        "v1": {"subject": "now", "model": models["before"]},
+        "v2": {"subject": "dead", "model": models["now"]},
+    }
+    use = [{"name": f"mark{n}", "function": f"mine.py:mark{n}"} for n in range(1, 15)]
+    project.configure(
+        {
+            "subjects": {name: {"data": data, "model": models[name]} for name in ("now", "dead")},
+            "relations": {"use": use},
+            "validity": {"method": "none"},
+            "review": {"baselines": baselines},
+        }
+    )
+    project.run()
+    lines = (project.results / "findings.txt").read_text().splitlines()
+    [regressed] = (line for line in lines if "39 new failures and 7 fixed" in line)
+    [dead] = (line for line in lines if "0 new failures and 39 fixed" in line)
+    assert "is worse" in regressed and "is worse" in dead, (regressed, dead)

@@ -112,5 +112,5 @@ def test_wild_outputs_leave_the_default_tolerance_alone(wild):
         return x
 
     found = scan(model, None, images, [dim], task="regression")
-    assert found.notes["tolerance"] == pytest.approx([usual.std() / 10], rel=0.05)
     assert len(found.failures) >= 100 - len(wild)
+    assert found.notes["tolerance"] == pytest.approx([usual.std() / 10], rel=0.05)

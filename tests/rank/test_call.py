@@ -21,7 +21,9 @@ SCRIPT = """
 import resource, sys
 import numpy as np, torch
 import mutamorph
+from mutamorph.stages.rank import trees
 
+trees.CLASHES_WITH_TORCH = True
 model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(4, 5000))
 images = np.random.default_rng(0).integers(256, size=(240, 1, 2, 2), dtype=np.uint8)
 labels = model(torch.tensor(images[200:]) / 255).argmax(1) * (torch.arange(40) % 2)
@@ -43,7 +45,7 @@ def ranked(model, digits):
     return mutamorph.rank(model, parts["test"][0], validation=parts["validation"], **QUICK)
 
 
-def test_many_classes_take_little_memory_and_xgboost_never_meets_torch(tmp_path):
+def test_many_classes_take_little_memory_and_on_macos_xgboost_never_meets_torch(tmp_path):
     (tmp_path / "mine.py").write_text(SCRIPT)
     # Linux hands a process's peak memory on to its child, so a small one stands in between.
     relay = "import subprocess, sys; sys.exit(subprocess.call([sys.executable, 'mine.py']))"

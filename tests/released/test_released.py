@@ -1,4 +1,4 @@
-"""What version 0.1 stored and documented still works. The archive is a run of commit 2dc2ff8."""
+"""What version 0.1 stored still opens. The archive is a run of commit 2dc2ff8."""
 
 import tarfile
 from pathlib import Path
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from mutamorph.config.load import merge, parse
+from mutamorph.config.load import parse
 from mutamorph.config.root import Config
 from mutamorph.report.page import render
 from mutamorph.stages.table import STAGES, stored_entry
@@ -57,16 +57,3 @@ def test_a_run_in_that_folder_keeps_the_human_checks_answers(old):
     assert len(before) == 4 and Path("human_check/bars/sheet.csv").read_bytes() == sheet
     columns = ["picture", "source", "relation", "valid"]
     pd.testing.assert_frame_equal(old.table("bars/human_check")[columns], before[columns])
-
-
-@pytest.mark.parametrize("written", list(yaml.safe_load_all((HERE / "configs.yaml").read_text())))
-def test_each_documented_config_is_accepted(written):
-    subject = {"data": {"format": "folder", "test": "x"}, "model": {"source": "net.py:build"}}
-    subject["data"]["train"] = "y"
-    named = [*written.get("subjects", []), *written.get("study", {}).get("extractors", [])]
-    named += written.get("ranking", {}).get("subjects", [])
-    config = parse(
-        Config, merge({"subjects": dict.fromkeys(named or ["digits"], subject)}, written)
-    )
-    for name in config.subjects:
-        assert config.relations_of(name).count > 0

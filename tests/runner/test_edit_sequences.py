@@ -60,8 +60,12 @@ def test_a_run_after_random_edits_equals_one_in_a_fresh_folder(tmp_path):
     state = dict.fromkeys(("weights", "data", "labels", "config"), 0)
     Study(tmp_path / "used", state).tables()
     edits, fresh = [], {}
-    for _ in range(int(os.environ.get("MUTAMORPH_TEST_ROUNDS", 2))):
-        edits.append(draw.sample([*state, "records"], draw.choice([1, 1, 2])))
+    # An edit that reruns much would hide a missed one, so these come alone.
+    sequence = [["weights"], ["data"], ["labels"], ["config", "records"]]
+    for _ in range(int(os.environ.get("MUTAMORPH_TEST_ROUNDS", 0))):
+        sequence.append(draw.sample([*state, "records"], draw.choice([1, 1, 2])))
+    for edit in draw.sample(sequence, len(sequence)):
+        edits.append(edit)
         # Three values, so that an edit often undoes an earlier one.
         state |= {key: (state[key] + draw.choice([1, 2])) % 3 for key in edits[-1] if key in state}
         if "records" in edits[-1]:

@@ -55,7 +55,8 @@ def test_the_users_own_snakemake_keeps_its_records_and_locks(original):
 def test_somebody_elses_file_is_not_replaced(project, file):
     write(project, TRACE | {file: "mine"})
     project.configure(simulation(9))
-    assert f"{file} was not written by mutamorph" in project.run(succeeds=False)
+    for options in ([], ["--delete-all-output"]):
+        assert f"{file} was not written by mutamorph" in project.run(*options, succeeds=False)
     assert read(project, [file]) == {file: "mine"}
 
 
@@ -79,10 +80,14 @@ def test_what_another_config_made_stays(done):
     assert len(done.table("boiler/rules")) == 1
 
 
-def test_an_edited_result_survives_a_forced_run(done):
+@pytest.mark.parametrize("option", ["--forceall", "--delete-all-output"])
+def test_an_edited_result_survives(done, option):
     write(done, {"results/findings.txt": "my notes"})
-    assert "results/findings.edited-1.txt" in done.run("--forceall")
+    done.run(option, "--dry-run")
+    assert (done.results / "findings.txt").read_text() == "my notes"
+    assert "results/findings.edited-1.txt" in done.run(option)
     assert (done.results / "findings.edited-1.txt").read_text() == "my notes"
+    assert (done.results / "report.html").exists() == (option == "--forceall")
 
 
 def test_a_file_that_a_simulator_names_is_followed(project):

@@ -156,6 +156,13 @@ def test_leftovers_leave_and_come_back_with_their_config(toy):
     assert all(path.exists() for path in [*leftovers, toy.folder / TARGET])
 
 
+def test_deleting_all_output_spares_a_file_that_was_added_to_a_result(toy):
+    (toy.results / "toy/followups/shear/notes.txt").write_text("mine")
+    toy.run(TARGET, "results/toy/followups/shear", "--delete-all-output")
+    assert [file.read_text() for file in toy.results.rglob("notes.txt")] == ["mine"]
+    assert not (toy.folder / TARGET).exists()
+
+
 def test_new_external_data_of_an_onnx_file_is_seen(toy):
     onnx = pytest.importorskip("onnx")
 

@@ -1,12 +1,19 @@
+import shutil
+from copy import deepcopy
+
 import pandas as pd
+import pytest
 import torch
 import yaml
 from safetensors.torch import load_file
 
 from mutamorph.config.root import Config
+from tests.workflow import Project
 
 
-def test_the_whole_study_runs_and_reaches_the_report(project):
+@pytest.fixture(scope="module")
+def studied(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("study"))
     data = {"format": "mlxtend", "test": "m", "train": "m", "limit": 150, "train_limit": 400}
     config = {
         "stages": ["failures", "study"],
@@ -19,7 +26,11 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
         },
     }
     project.configure(config)
-    printed = project.run("--cores", 1)
+    return project, config, project.run()
+
+
+def test_the_whole_study_runs_and_reaches_the_report(studied):
+    project, config, printed = studied
     study = project.results / "digits" / "study"
     assert "gives no failure rate" in printed
     assert {path.stem for path in (study / "figures").glob("*.pdf")} == {
@@ -44,7 +55,10 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
     assert "A suite of" in (project.results / "report.html").read_text()
     assert "With online training" in printed
 
-    # The same model, brought as weights, and back at strength 1.
+
+def test_augmentation_starts_from_the_users_weights(studied, project):
+    shutil.copytree(studied[0].folder, project.folder, dirs_exist_ok=True, symlinks=True)
+    config, study = deepcopy(studied[1]), project.results / "digits" / "study"
     (project.results / "digits/model.safetensors").rename(project.folder / "mine.safetensors")
     config["subjects"]["digits"]["model"]["weights"] = "mine.safetensors"
     config["subjects"]["digits"]["training"] = {"epochs": 1}
@@ -53,7 +67,7 @@ def test_the_whole_study_runs_and_reaches_the_report(project):
     project.configure(config)
     project.run("--cores", 1)
     mine = load_file(project.folder / "mine.safetensors")
-    for method in ("plain", "online"):
+    for method in ("online", "plain"):
         tuned = load_file(study / f"{method}.safetensors")
         assert not torch.equal(tuned["output.weight"], mine["output.weight"])
         torch.testing.assert_close(tuned["output.weight"], mine["output.weight"], atol=0.01, rtol=0)

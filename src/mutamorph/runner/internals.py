@@ -2,23 +2,28 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 import snakemake.cli
 import snakemake.workflow
+from snakemake.dag import DAG
 from snakemake.io import is_flagged
 from snakemake.iocontainers import Snakemake
 from snakemake.jobs import Job as SnakemakeJob
 from snakemake.logging import logger
 from snakemake.persistence import NO_PARAMS_CHANGE, ParamsChange, PersistenceBase
 from snakemake.persistence.file import FilePersistence
+from snakemake.script import PythonScript
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.runner import terminal
 from mutamorph.runner.fingerprint import NAMED_RESULTS, named_results
+from mutamorph.runner.launcher import Launcher
 from mutamorph.runner.rules import RuleSettings
 from mutamorph.runner.terminal import ERROR_MARK
 from mutamorph.runner.upkeep import Job, Rules, Upkeep
@@ -31,13 +36,20 @@ _CHATTER = (
     *("Assuming unrestricted", "Shutting down", "Exiting because", "Terminating processes"),
 )
 _ECHOES = ("CalledProcessError", "Exiting because", "At least one job did not complete")
+_EXECUTE = PythonScript.execute_script
 
 
 def run_snakemake(arguments: list[str], is_brief: bool) -> None:
     if is_brief:
         logger.addFilter(_Brief())
     Snakemake._safely_store_params = _store_plain_params
-    snakemake.cli.main(arguments)
+    try:
+        snakemake.cli.main(arguments)
+    finally:
+        # The scheduler leaves a timer behind, which would delay the exit by a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
 
 
 def _store_plain_params(script: Any, params: Any) -> None:
@@ -75,6 +87,18 @@ class Workflow:
     def done(self) -> list[Job]:
         dag = self._workflow.dag
         return [_job(job) for job in dag.jobs if dag.finished(job) or not dag.needrun(job)]
+
+    def start_jobs_with(self, launcher: Launcher) -> None:
+        """All but those that need another Python, or Snakemake's measure of their cost."""
+
+        def execute(script: Any, file: str, edit: bool = False) -> None:
+            elsewhere = script.conda_env or script.container_img or script.env_modules
+            if elsewhere or script.bench_record:
+                _EXECUTE(script, file, edit)
+            elif status := launcher.start(file, script.threads, script.resources.get("tmpdir"))():
+                raise CalledProcessError(status, file)
+
+        PythonScript.execute_script = execute
 
     def keep_records(self, upkeep: Upkeep | None) -> None:
         """Puts Snakemake's records with the results, and lets `upkeep` say which are current."""
@@ -124,6 +148,7 @@ class _Records(FilePersistence):
             upkeep.bring_back(workflow.rules())
             self.lock = _tidying(self.lock, workflow, upkeep)  # type: ignore[has-type]
             _announce_starts(upkeep)
+            _guard_deletion(workflow, upkeep)
 
     @property
     def _serialize_param(self) -> Any:
@@ -154,10 +179,7 @@ def _tidying(lock: Any, workflow: Workflow, upkeep: Upkeep) -> Any:
     @contextmanager
     def tidying() -> Iterator[None]:
         with lock():
-            try:
-                upkeep.check_folder(workflow.planned(), workflow.rules())
-            except MutamorphError as error:
-                sys.exit(f"{ERROR_MARK}{error}")
+            _check_folder(upkeep, workflow.planned(), workflow.rules())
             if workflow.planned():
                 upkeep.rest()
             try:
@@ -167,6 +189,25 @@ def _tidying(lock: Any, workflow: Workflow, upkeep: Upkeep) -> Any:
                 upkeep.rest()
 
     return tidying
+
+
+def _check_folder(upkeep: Upkeep, jobs: list[Job], rules: Rules) -> None:
+    try:
+        upkeep.check_folder(jobs, rules)
+    except MutamorphError as error:
+        sys.exit(f"{ERROR_MARK}{error}")
+
+
+def _guard_deletion(workflow: Workflow, upkeep: Upkeep, clean: Any = DAG.clean) -> None:
+    """`--delete-all-output` removes only what a job wrote."""
+
+    async def guarded(dag: Any, only_temp: bool = False, dryrun: bool = False) -> None:
+        if not only_temp:
+            _check_folder(upkeep, workflow.jobs(), workflow.rules())
+            upkeep.make_room(path for job in workflow.jobs() for path in job.outputs)
+        await clean(dag, only_temp, dryrun)
+
+    DAG.clean = guarded
 
 
 def _announce_starts(upkeep: Upkeep, remove: Any = SnakemakeJob.remove_existing_output) -> None:

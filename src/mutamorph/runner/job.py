@@ -36,7 +36,7 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
     end_with_the_run()
     if getattr(snakemake.resources, "gpu", 0):
         claim_card()
-    elif "torch" in sys.modules:
+    elif hasattr(snakemake.wildcards, "subject"):
         hide_cards()  # Or it would take a card that the scheduler has given to another job.
     if "torch" in sys.modules:
         _tune_glibc()

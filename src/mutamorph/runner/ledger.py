@@ -44,8 +44,8 @@ class Record:
 
 
 class Ledger:
-    def __init__(self) -> None:
-        self.prober = Prober()
+    def __init__(self, prober: Prober) -> None:
+        self.prober = prober
         self.records: dict[str, Record] = {}
         """By output."""
         stored = []

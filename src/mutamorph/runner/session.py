@@ -14,7 +14,9 @@ from mutamorph.core.settings import named_files
 from mutamorph.runner import cards, fingerprint, terminal, workdir
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.internals import Workflow
+from mutamorph.runner.launcher import Launcher
 from mutamorph.runner.leftovers import REPORT
+from mutamorph.runner.probe import Prober
 from mutamorph.runner.upkeep import Upkeep
 
 
@@ -80,6 +82,10 @@ class Session:
                 workdir.drop_old_links()
             for data in (subject.data for subject in config.subjects.values()):
                 named += [Path(getattr(data, split)) for split in data.splits]
-            upkeep = Upkeep([*config.subjects, *config.programs, *config.simulations], named)
+            self._workflow.start_jobs_with(launcher := Launcher())
+            owners = [*config.subjects, *config.programs, *config.simulations]
+            upkeep = Upkeep(owners, named, Prober(launcher))
+            if self.may_write and config.subjects and not upkeep.ledger.records:
+                upkeep.ledger.prober.start()  # The launcher imports torch while the run is planned.
             self.plans.check()
         self._workflow.keep_records(upkeep)

@@ -12,6 +12,7 @@ from mutamorph.core.stamps import remember
 from mutamorph.runner import leftovers, terminal
 from mutamorph.runner.ledger import EDITABLE, Ledger, Record
 from mutamorph.runner.leftovers import OUTDATED, REPORT, RESULTS, is_cache, is_ours
+from mutamorph.runner.probe import Prober
 from mutamorph.runner.rules import OWNERS
 from mutamorph.runner.workdir import DIGESTS
 
@@ -33,10 +34,10 @@ class Rules(NamedTuple):
 
 
 class Upkeep:
-    def __init__(self, owners: Iterable[str], named: Iterable[Path]) -> None:
+    def __init__(self, owners: Iterable[str], named: Iterable[Path], prober: Prober) -> None:
         """`owners` are the config's subjects, programs and simulations, and `named` its files."""
         self.owners, self.named = set(owners), {path.resolve() for path in named}
-        self.ledger = Ledger()
+        self.ledger = Ledger(prober)
         if any(r.models and self._is_named(r) for r in self.ledger.records.values()):
             self.ledger.prober.start()
 
@@ -72,12 +73,16 @@ class Upkeep:
 
     def start(self, job: Job, kept: Iterable[str]) -> None:
         """`kept` are outputs that the job updates in place."""
-        for path in sorted(set(job.outputs).difference(kept)):
+        self.make_room(set(job.outputs).difference(kept))
+        self.ledger.write(_new_record(job))
+
+    def make_room(self, outputs: Iterable[str]) -> None:
+        """Saves what a person has changed from being replaced or deleted."""
+        for path in sorted(outputs):
             if place := leftovers.make_room(path, self.ledger.records.get(path)):
                 terminal.close_with(
                     f"{path} was changed after it was made. That version is now {place}."
                 )
-        self.ledger.write(_new_record(job))
 
     def finish(self, job: Job, settings: dict[str, Any], inputs: Iterable[str]) -> None:
         self.ledger.finish(_new_record(job), settings, inputs)

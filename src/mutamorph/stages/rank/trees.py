@@ -1,7 +1,7 @@
 """Boosted trees: XGBoost grows them, and NumPy evaluates them.
 
 On macOS, torch and XGBoost each bring an OpenMP runtime, and a process that loads both can crash
-whichever comes first. So XGBoost is imported only where torch is not, and scoring needs none.
+whichever comes first. So there XGBoost is imported only where torch is not. Scoring needs none.
 """
 
 import json
@@ -14,12 +14,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 Returned = TypeVar("Returned")
+CLASHES_WITH_TORCH = sys.platform == "darwin"
 _IDLE_SECONDS = 10
 
 
 def without_torch(function: Callable[..., Returned], *arguments: Any) -> Returned:
-    """Calls a function in this process, or in a second one if this one has loaded torch."""
-    if "torch" not in sys.modules:
+    """Calls a function in this process, or in a second one if XGBoost could crash this one."""
+    if not (CLASHES_WITH_TORCH and "torch" in sys.modules):
         return function(*arguments)
     return _worker().submit(function, *arguments).result()
 
