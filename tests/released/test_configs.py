@@ -22,13 +22,9 @@ NETWORK = """
 from collections import OrderedDict
 from torch import nn
 
-class Grey(nn.Module):
-    def forward(self, images):
-        return images.mean(1, keepdim=True)
-
 def build():
     return nn.Sequential(OrderedDict(
-        grey=Grey(), size=nn.AdaptiveAvgPool2d(14), conv1=nn.Conv2d(1, 8, 3), relu1=nn.ReLU(),
+        size=nn.AdaptiveAvgPool2d(14), conv1=nn.Conv2d(3, 8, 3), relu1=nn.ReLU(),
         conv2=nn.Conv2d(8, 8, 3, 2), relu2=nn.ReLU(), flat=nn.Flatten(), dense=nn.Linear(200, 10),
     ))
 """
@@ -89,12 +85,11 @@ def files(tmp_path_factory):
         (folder / name).write_text(text)
     order = torch.randperm(5000, generator=torch.manual_seed(0))[:600]
     pixels, labels = (torch.tensor(part)[order] for part in mnist_data())
-    pixels = pixels.byte().view(-1, 1, 28, 28)
+    pixels = pixels.byte().view(-1, 1, 28, 28).expand(-1, 3, -1, -1)
     for name, rows in IMAGES.items():
         for row in rows:
             (home := folder / name / str(labels[row].item())).mkdir(parents=True, exist_ok=True)
-            image = Image.fromarray(pixels[row, 0].numpy())
-            image.convert("RGB" if name == "photos" else "L").save(home / f"{row}.png")
+            Image.fromarray(pixels[row, 0].numpy()).save(home / f"{row}.png")
 
     def trained(steps):
         network = runpy.run_path(folder / "net.py")["build"]()
