@@ -13,13 +13,13 @@ from torchvision.transforms.functional import to_tensor
 
 import mutamorph
 from benchmarks.harness import bytes_under, cpu_seconds, print_table, real_data, run_workflow
+from benchmarks.pillow_loop import followup
 from mutamorph.config.root import Config
 from mutamorph.relations.tree import Tree
 from mutamorph.subjects.configured import ConfiguredSubject
 from mutamorph.subjects.subject import Subject
 from mutamorph.tables import read_notes
 from mutamorph.validity.validator import Validator
-from tests.references import followup
 
 BATCH = 256
 WEIGHTS = "results/mnist/model.safetensors"

@@ -11,13 +11,13 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.harness import cpu_seconds, print_table, real_data
+from benchmarks.pillow_loop import followup
 from mutamorph.models.fusion import fused
 from mutamorph.relations.followups import Followups
 from mutamorph.relations.grids import Repeats
 from mutamorph.relations.measuring import find_repeats, predict
 from mutamorph.relations.settings import RelationsConfig
 from mutamorph.subjects.configured import ConfiguredSubject
-from tests.references import followup
 
 MODEL = "resnet18.a1_in1k"
 BATCH = 16

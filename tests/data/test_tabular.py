@@ -100,6 +100,8 @@ def test_a_table_gives_the_same_rows_however_it_was_saved(tmp_path, suffix, save
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "looks like data. Add a header"),
         ("x,s,p\nx,y,e\n", "looks like data. Add a header"),
         ("0,0,1\n1,0,1\n", "add a header row"),
+        ("size|age|label\n1|2|a\n3|4|b\n", "only the column .* Separate its cells"),
+        ("size age label\n1 2 a\n3 4 b\n", "only the column .* Separate its cells"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, text, message):
@@ -117,6 +119,14 @@ def test_table_rows_are_read_as_the_training_rows_say(tmp_path):
     (tmp_path / "test.csv").write_text("kind,size\na,big\n")
     with pytest.raises(MutamorphError, match="line 2: 'big' in column 'size'"):
         read("tabular", tmp_path / "test.csv", train=tmp_path / "train.csv")
+
+
+def test_a_saved_categorical_keeps_the_codes_that_pandas_gives_it(tmp_path):
+    sizes = pd.Categorical(["small", "large", "huge"], ["small", "medium", "large", "huge"])
+    pd.DataFrame({"size": sizes, "label": [0, 1, 1]}).to_parquet(tmp_path / "train.parquet")
+    (tmp_path / "test.csv").write_text("size,label\nsmall,0\nlarge,1\nhuge,1\n")
+    data = read("tabular", tmp_path / "test.csv", train=tmp_path / "train.parquet")
+    np.testing.assert_array_equal(data.items[:, 0], sizes.codes)
 
 
 def test_a_row_has_the_same_values_whichever_rows_are_drawn(tmp_path):

@@ -116,6 +116,9 @@ class Packed(nn.Module):
         (lambda hidden, z: (z, z.softmax(1)), {}),
         (lambda hidden, z: {"features": hidden + 1, "scores": z}, {}),
         (lambda hidden, z: (hidden + 1, z), {"labels": [0, 1, 2] * 2}),
+        (lambda hidden, z: (z, -z), {}),
+        (lambda hidden, z: {"aux": -z, "out": z}, {}),
+        (lambda hidden, z: {"raw": z, "soft": z.softmax(1)}, {}),
         (lambda hidden, z: (-z, z), {"output": 1}),
         (lambda hidden, z: {"a": -z, "b": z}, {"output": "b"}),
         (lambda hidden, z: {"a": -z, "b": z}, {"output": 1}),
@@ -133,6 +136,25 @@ def test_the_scores_are_found_among_several_outputs(pack, given):
 def test_an_unclear_output_is_asked_for(given, message):
     with pytest.raises(MutamorphError, match=message):
         scores(Packed(lambda hidden, z: (hidden + 1, z)), **given)
+
+
+@pytest.mark.parametrize(
+    ("pack", "message"),
+    [
+        (lambda hidden, z: {"colour": -z, "shape": z}, "'colour' .* 'shape' .* Set model.output"),
+        (lambda hidden, z: {"mean": z[:, 0], "spread": -z[:, 0]}, "Set model.output"),
+        (lambda hidden, z: z.topk(3), "its top scores and their classes"),
+    ],
+)
+def test_two_heads_and_sorted_scores_are_refused(pack, message):
+    with pytest.raises(MutamorphError, match=message):
+        scores(Packed(pack))
+
+
+def test_a_model_may_normalise_its_input_in_place():
+    network = Packed(lambda hidden, z: z)
+    wanted = network(FLOATS * 4 - 2)
+    assert_close(scores(lambda inputs: network(inputs.mul_(4).sub_(2))), wanted)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

@@ -90,10 +90,11 @@ class Model:
     def call(self, prepared: Any) -> Any:
         """What the network returns, as it is."""
         inputs = prepared if isinstance(prepared, Tensor) else list(prepared)
-        if isinstance(inputs, Tensor) and inputs.is_floating_point():
-            inputs = inputs.to(self.dtype)
-        if isinstance(inputs, Tensor) and self.channels_last:
-            inputs = inputs.to(memory_format=torch.channels_last)
+        if isinstance(inputs, Tensor):
+            dtype = self.dtype if inputs.is_floating_point() else inputs.dtype
+            layout = torch.channels_last if self.channels_last else torch.preserve_format
+            # A network may normalise its input in place, and callers use theirs again.
+            inputs = inputs.to(dtype, copy=True, memory_format=layout)
         try:
             with exact_float32(), lowered_to(self.precision), fast_kernels():
                 return self.network(inputs)

@@ -15,6 +15,7 @@ from mutamorph.core.tasks.table import TASKS
 Output = int | str | None
 """A position or a name among several outputs."""
 _SCORES = re.compile(r"(\w+_)?(logits?|scores?|probs?|probability|probabilities)", re.IGNORECASE)
+_AUXILIARY = re.compile(r"aux(iliary)?(?![a-z]).*", re.IGNORECASE)
 
 
 def as_rows(returned: Any, output: Output, count: int) -> Tensor:
@@ -63,6 +64,7 @@ def find_output(
     named = _named(returned)
     if written is not None:
         return _key(named or {0: returned}, written)
+    _refuse_top_scores(named)
     rows = {
         key: value.reshape(count, -1)
         for key, value in named.items()
@@ -79,14 +81,44 @@ def find_output(
         )
 
     keys = [key for key in rows if not is_hidden(key)]
+    keys = [key for key in keys if not _AUXILIARY.fullmatch(str(key))] or keys
     keys = [key for key in keys if rows[key].shape[1] == width] or keys
     keys = [key for key in keys if _SCORES.fullmatch(str(key))] or keys
-    if len({rows[key].shape[1] for key in keys}) == 1:
+    # A tuple has its main output first. A mapping's order says nothing.
+    is_alike = _is_as_wide if isinstance(returned, tuple | list) else _say_the_same
+    if all(is_alike(rows[keys[0]], rows[key]) for key in keys):
         return keys[0]
     choices = some(f"{key!r} ({rows[key].shape[1]} values)" for key in rows)
     raise MutamorphError(
         f"The model returns several outputs that could be its scores: {choices}. Set model.output "
         "to one. In a Python call, pass {'source': model, 'output': ...} as the model."
+    )
+
+
+def _refuse_top_scores(named: Mapping[Any, Any]) -> None:
+    """Sorted scores beside their classes, as from `topk`, would always answer class 0."""
+    tensors = [value for value in named.values() if isinstance(value, Tensor)]
+    if len(tensors) == 2 and tensors[0].shape == tensors[1].shape and tensors[0].ndim == 2:
+        scores, classes = sorted(tensors, key=Tensor.is_floating_point, reverse=True)
+        is_sorted = scores.shape[1] > 1 and bool((scores[:, :-1] >= scores[:, 1:]).all())
+        if is_sorted and classes.dtype == torch.int64 and classes.max() > 1:
+            raise MutamorphError(
+                "The model returns its top scores and their classes. Return a score for every "
+                "class, in the classes' order."
+            )
+
+
+def _is_as_wide(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape
+
+
+def _say_the_same(first: Tensor, second: Tensor) -> bool:
+    """As logits and their probabilities do."""
+    first, second = first.float(), second.float()
+    return first.shape == second.shape and any(
+        torch.allclose(form, other, atol=0.01)
+        for one, other in ((first, second), (second, first))
+        for form in (one, one.sigmoid(), one.softmax(1), one.log_softmax(1))
     )
 
 

@@ -83,6 +83,14 @@ class _Cells(Dataset):
             return pd.read_parquet(self.files[0], columns=[own.name])[own.name].dtype
         return None if own is None else own.dtype
 
+    def declared_categories(self, name: str) -> tuple[str, ...]:
+        """Those of a Categorical that pandas saved, in the order of their codes."""
+        saved = self.saved_type(name)
+        is_declared = isinstance(saved, pd.CategoricalDtype) and (
+            pq.read_schema(self.files[0]).pandas_metadata
+        )
+        return tuple(str(value).strip() for value in saved.categories) if is_declared else ()
+
     @cached_property
     def _saved(self) -> dict[str, pd.Series]:
         empty = pq.read_schema(self.files[0]).empty_table().to_pandas()
@@ -164,7 +172,8 @@ def _describe(reference: _Cells, name: str) -> tuple[Column, np.ndarray | None]:
     if name.casefold() in listed:
         return Column(name, categories.listed_categories(name, listed[name.casefold()])), None
     if name.casefold() in map(str.casefold, data.categorical) or not _is_numeric(cells):
-        found = categories.sorted_categories(cells)
+        found = reference.declared_categories(name) if data.train else ()
+        found = found or categories.sorted_categories(cells)
         if {value.casefold() for value in found} in ({"false"}, {"true"}):
             found = ("False", "True")
         if data.train or [value.casefold() for value in found] == ["false", "true"]:
@@ -242,6 +251,12 @@ def _check_header(table: pd.DataFrame, request: Request) -> None:
     names = pd.Series([name for name in table if name != "column 1"], dtype="string[pyarrow]")
     if is_parquet(request.path) or list(names) == [str(n) for n in range(len(names))]:
         return
+    first = pd.concat([names, table.iloc[:_SAMPLE_ROWS, 0]])
+    if len(names) == 1 and first.str.contains("[| ]").all():
+        raise MutamorphError(
+            f"{request.path} has only the column '{names[0]:.100}'. Separate its cells with "
+            "commas, semicolons or tabs."
+        )
     is_number = names.str.fullmatch(_LOOKS_NUMERIC)
     if is_number.any() or any((table[name] == name).any() for name in names):
         raise MutamorphError(

@@ -50,7 +50,7 @@ def with_processor(
     if model.config.model_type.startswith(_OTHER_INPUTS):
         raise MutamorphError(f"{type(model).__name__} takes more than one plain image. {_WRAP}")
     crops = described() if getattr(processor, "do_center_crop", False) else None
-    network = (_Detector if task == "detection" else _Segmenter)(model, processor, crops)
+    network = _WRAPPERS[task](model, processor, crops)
     return Built(network, configure=network.configure)
 
 
@@ -143,3 +143,6 @@ def _processed(processor: Any, pixels: list[Tensor], options: dict[str, Any]) ->
 
 def _constant(kind: str) -> str:
     return "".join(f"_{letter}" if letter.isupper() else letter for letter in kind)[1:].upper()
+
+
+_WRAPPERS = {"detection": _Detector, "segmentation": _Segmenter}

@@ -48,8 +48,8 @@ def spatial_network(request: Request) -> Built:
             _drop_epsilon(network)
     steps = PreprocessConfig(channels=3)
     # No answer uses the heads for masks and keypoints, or the one that only helps training.
-    if request.spatial_task == "segmentation":
-        own, network.aux_classifier = hub.transforms(), None
+    if hasattr(own := hub.transforms(), "resize_size"):  # A detector resizes for itself.
+        network.aux_classifier = None
         steps = PreprocessConfig(resize=own.resize_size[0], mean=own.mean, std=own.std, channels=3)
     elif hasattr(network, "roi_heads"):
         network.roi_heads.mask_roi_pool = network.roi_heads.keypoint_roi_pool = None
