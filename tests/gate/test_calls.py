@@ -68,6 +68,16 @@ def test_a_relation_that_changes_a_few_inputs_is_no_evidence():
         scan(bars.sound(), relations=[rare]).check(max_failure_rate=1)
 
 
+def test_a_handful_of_inputs_or_labels_shows_no_fine_limit():
+    few = scan(bars.sound(), LABELS[:5], IMAGES[:5])
+    with pytest.raises(AssertionError, match=r"0 of 5.*Test at least 10"):
+        few.check(max_failure_rate=0.1)
+    assert "passed" in few.check(max_failure_rate=0.2, min_accuracy=0.8)
+    with pytest.raises(AssertionError, match=r"100% on 3 inputs.*Label at least 10"):
+        scan(bars.sound(), np.where(np.arange(120) < 3, LABELS, -1)).check(min_accuracy=0.9)
+    assert "passed" in scan(bars.sound(), LABELS[:10], IMAGES[:10]).check(max_failure_rate=0)
+
+
 def test_no_limit_goes_unapplied():
     found = scan(bars.sound(), None)
     for limits, said in (({}, "no limit applies"), ({"min_accuracy": 0.1}, "needs labels")):

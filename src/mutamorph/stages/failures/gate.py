@@ -10,7 +10,7 @@ from mutamorph.core.gate import DEFAULT, Check, CheckConfig, Checks
 from mutamorph.core.words import count, percent
 from mutamorph.stages.failures.result import Failures
 
-_MOST_LINES = 10
+_MOST_LINES, _FEWEST_INPUTS = 10, 10
 
 
 def check(found: Failures, limits: CheckConfig) -> Checks:
@@ -41,7 +41,16 @@ def _rate(row: Any, limit: float, among: str = "") -> Check:
         "nothing" if rate is None else f"{percent(rate)} ({row.failures:,} of {row.tested:,})"
     )
     what, allowed = f"failure rate under {row.relation}{among}", f"at most {percent(limit)}"
-    return Check(what, measured, allowed, rate is not None and rate <= limit)
+    line = Check(what, measured, allowed, rate is not None and rate <= limit)
+    return _on_enough(line, row.tested, limit, "Test")
+
+
+def _on_enough(line: Check, inputs: int, allowed_share: float, verb: str) -> Check:
+    """A handful of inputs cannot show a share that is finer than one of them."""
+    if line.passed and inputs < _FEWEST_INPUTS and round(inputs * allowed_share, 9) < 1:
+        remedy = f"That is too few to show it. {verb} at least {_FEWEST_INPUTS} inputs."
+        return line._replace(passed=False, remedy=remedy)
+    return line
 
 
 def _worst_rates(relations: pd.DataFrame, limit: float) -> Iterator[Check]:
@@ -63,4 +72,5 @@ def _accuracy(found: Failures, least: float) -> Check:
     if not clean["labelled"]:
         return Check(what, "nothing", allowed, False, "It needs labels for the test inputs.")
     measured = f"{percent(clean['value'])} on {count(clean['labelled'], 'input')}"
-    return Check(what, measured, allowed, clean["value"] >= least)
+    line = Check(what, measured, allowed, clean["value"] >= least)
+    return _on_enough(line, clean["labelled"], 1 - least, "Label")
