@@ -14,7 +14,7 @@ from mutamorph.core.errors import MutamorphError
 from mutamorph.core.files import StrPath, write_text
 
 _SECOND = 10**9
-_FILES_A_THREAD = 500
+_LARGE = 2**16
 _known: dict[str, list[Any]] = {}
 _unsaved: set[str] = set()
 
@@ -65,15 +65,27 @@ def remember(store: Path) -> None:
 
 
 def _digests(names: list[str]) -> list[str]:
-    parts = [names[n : n + _FILES_A_THREAD] for n in range(0, len(names), _FILES_A_THREAD)]
+    """Threads pay only for large files that must be read. On others they wait for each other."""
+    large = [name for name in names if f"content {name}" not in _known and _is_large(name)]
     with ThreadPoolExecutor(4) as pool:
-        return [one for part in pool.map(lambda p: list(map(_digest, p)), parts) for one in part]
+        done = dict(zip(large, pool.map(_digest, large), strict=True))
+    return [done.get(name) or _digest(name) for name in names]
+
+
+def _is_large(name: str) -> bool:
+    try:
+        return os.stat(name).st_size > _LARGE  # noqa: PTH116
+    except OSError:
+        return False
 
 
 def _digest(name: str) -> str:
     def read() -> str:
-        with open(name, "rb") as stream:  # noqa: PTH123
-            return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+        found = hashlib.sha256()
+        with open(name, "rb", buffering=0) as stream:  # noqa: PTH123
+            while piece := stream.read(_LARGE):
+                found.update(piece)
+        return found.hexdigest()[:32]
 
     try:
         return remembered(name, "content", read)

@@ -1,6 +1,7 @@
 """COCO's instances files: the classes in each photo, its boxes, or its mask."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from mutamorph.data.masks import MOST_CLASSES
 from mutamorph.data.placing import Frame
 
 Entry = dict[str, Any]
+_POLYGONS = re.compile(rb'"segmentation"\s*:\s*\[[^"}]*\]')
 
 
 class _Region(NamedTuple):
@@ -41,9 +43,11 @@ def read_coco(request: Request) -> Dataset:
 
 def read_instances(path: Path, task: Task) -> Entry:
     """Its photos are sorted by name."""
-    content = read_bytes(path)
+    content, keeps_outlines = read_bytes(path), wants(task, MaskLabel)
+    if not keeps_outlines:  # Parsing their numbers would take most of the time.
+        content = _POLYGONS.sub(b'"segmentation":null', content)
     try:
-        coco = json.loads(content, object_hook=partial(_lean, wants(task, MaskLabel)))
+        coco = json.loads(content, object_hook=partial(_lean, keeps_outlines))
         coco["images"].sort(key=file_name)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _unfit(path, error) from None
