@@ -65,6 +65,8 @@ def test_a_failing_check_leaves_no_report_that_passes(done):
     done.run("check", succeeds=False)
     assert not (done.results / "report.html").exists()
     assert not (done.results / "findings.txt").exists()
+    done.run("all", "check", "--prioritize", "check", succeeds=False)
+    assert "Do not ship" in (done.results / "findings.txt").read_text()
 
 
 def test_a_copy_without_records_is_ours_but_not_current(done):

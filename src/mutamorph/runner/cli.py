@@ -119,6 +119,8 @@ def snakemake_arguments(written: list[str]) -> list[str]:
     is_placed = any(word.startswith(("--profile", "--executor")) for word in written)
     cores = [] if is_placed or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     defaults = [*cores, "--rerun-triggers", *_TRIGGERS, "--rerun-incomplete"]
+    if {"all", "check"} <= set(written):
+        defaults.append("--keep-going")  # The report matters most when the gate fails.
     snakefile = ["--snakefile", str(BUNDLE / "Snakefile")]
     return [*defaults, *snakefile, *arguments]
 
