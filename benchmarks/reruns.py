@@ -21,6 +21,7 @@ def main() -> None:
         "subjects": {"photos": {"data": data, "model": {"source": "timm:resnet18.a1_in1k"}}},
         "relations": {"use": ["brightness"]},
     }
+    few = {"subjects": {"photos": resnet["subjects"]["photos"] | {"data": data | {"limit": 10}}}}
     boiler = {"simulations": {"b": {"outputs": {"t": "../t.txt"}, "rules": ["out:t < 9"]}}}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -28,6 +29,7 @@ def main() -> None:
         run_workflow(folder / "resnet", resnet)
         cases = {
             f"Nothing to do: ResNet-18, {photos} photos": lambda _: (folder / "resnet", resnet),
+            "ResNet-18 on 10 photos in a new folder": lambda n: (folder / f"few{n}", few),
             "`check` of a short trace in a new folder": lambda n: (
                 folder / f"{n}",
                 boiler,

@@ -54,9 +54,8 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
     assert set(kills.loc["control"].index) == {"test", "weak", *methods}
     shown = next(b for b in stored_section("evolve", tmp_path).blocks if isinstance(b, Pictures))
     new = read_table(tmp_path / "new_inputs.parquet")
-    healthy, faulty = (new[f"{side}_answer"].str.split().str[0] for side in ("healthy", "faulty"))
+    healthy, said_by_faulty = new.healthy_answer.str.split().str[0], list(new.faulty_answer)
     assert ((healthy == new.label_text) | (new.original_right <= 0.5)).all()
-    assert (faulty != new.label_text).mean() > 0.5
     assert f"Faulty: {new.faulty_answer[0]}" in shown.images[0][1]
 
     images = str(tmp_path / "augmented" / "images")
@@ -66,6 +65,10 @@ def test_a_classifiers_inputs_kill_and_export_as_a_class_folder(subject, instanc
         f"images/{name}": label for name, label in zip(exported.names, exported.labels, strict=True)
     }
     new = provenance[provenance.origin == "guided"]
+    rows = [list(exported.names).index(file.removeprefix("images/")) for file in new.file]
+    votes = np.stack([judge.predict(exported)[rows] for judge in instances["HNE-2", "judges"]], 1)
+    for said, counts in zip(said_by_faulty, map(np.bincount, votes), strict=True):
+        assert said.endswith(f" ({counts.max()} of 5)") and counts[int(said[0])] == counts.max()
     seeds = read_table(tmp_path / "new_inputs.parquet").seed
     assert len(exported) == len(subject.dataset("test")) + len(seeds)
     assert new.label.tolist() == subject.dataset("train").labels[seeds].tolist()
