@@ -21,6 +21,7 @@ LONGEST = (
     *("runner/test_folder", "mutation/test_workflow", "runner/test_edit_sequences"),
     *(
         "gate/test_command",
+        "rank/test_command",
         "compare/test_workflow",
         "discover/test_workflow",
         "report/test_browser",
