@@ -1,5 +1,5 @@
 # `make run` and `make test` create .venv and install into it first.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # pip would compile on one core, with every package's tests. Some files are for other Pythons.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib src || true
@@ -37,7 +37,9 @@ $(BIN)/pip:
 	$(COMPILE)
 	touch $@
 
+# The tests compare our monitor with RTAMT, which declares only older Pythons.
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --no-compile --editable ".[dev]"
+	$(BIN)/pip install --no-compile --ignore-requires-python "rtamt>=0.4.10"
 	$(COMPILE)
 	touch $@ .venv/installed

@@ -6,7 +6,9 @@ import resource
 import subprocess
 import sys
 import time
+import typing
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,11 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import reelay
-import rtamt
 import yaml
 
 from mutamorph import check_traces
 
+sys.modules["typing.io"] = typing  # RTAMT's parser imports that former module.
+rtamt = import_module("rtamt")
 # Ours, RTAMT's and Reelay's spelling. Reelay only looks back.
 PAST = [
     (

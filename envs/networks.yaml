@@ -1,31 +1,34 @@
-# For the rules that import torch. The bounds are those of pyproject.toml.
+# For the rules that import torch. The bounds are those of pyproject.toml, which conda-forge lags.
 channels: [conda-forge]
 dependencies:
-  - python=3.11
-  - contourpy>=1.2.1
-  - cycler>=0.12
-  - deap>=1.4.1
-  - faker>=30
-  - jinja2>=3.1.5
-  - joblib>=1.4
-  - matplotlib-base>=3.10
-  - mlxtend>=0.23
-  - numba>=0.61.2
-  - numpy>=2.2.2
-  - pandas>=3.0.2
-  - pillow>=11
-  - psutil>=5.9.4
-  - pyarrow>=21
-  - pycocotools>=2.0.8
-  - pydantic>=2.14
-  - pytorch>=2.9
-  - pyyaml>=6.0.1
-  - safetensors>=0.4.3
-  - scikit-learn>=1.6
-  - scipy>=1.13
-  - sympy>=1.13.3
-  - threadpoolctl>=3.5
-  - torchvision>=0.24
-  - tqdm>=4.66
-  - xgboost>=3.2
-  - z3-solver>=4.13
+  - python=3.14
+  - pip
+  - pip:
+      - contourpy>=1.4
+      - cycler>=0.12.1
+      - deap>=1.4.4
+      - faker>=40.86
+      - jinja2>=3.1.6
+      - joblib>=1.6
+      - matplotlib>=3.11.2
+      - mlxtend>=0.25
+      - numba>=0.68.1
+      - numpy>=2.5.5
+      - pandas>=3.1.2
+      - pillow>=13.1
+      - psutil>=7.2.2
+      - pyarrow>=27
+      - pycocotools>=2.0.11
+      - pydantic>=2.14.4
+      - pyyaml>=6.0.5
+      - safetensors>=0.8
+      - scikit-learn>=1.10
+      - scipy>=1.18.1
+      - sympy>=1.14
+      - threadpoolctl>=3.8
+      - torch>=2.16
+      - torchvision>=0.29.2
+      - tqdm>=4.70.2
+      - xgboost-cpu>=3.4.1; sys_platform != 'darwin'
+      - xgboost>=3.4.1; sys_platform == 'darwin'
+      - z3-solver>=5.5

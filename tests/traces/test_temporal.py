@@ -1,5 +1,7 @@
 """Random nested formulas against their definitions, tick by tick, and against RTAMT."""
 
+import sys
+import typing
 from functools import cache
 from math import gcd, inf
 
@@ -132,8 +134,8 @@ def test_verdicts_and_margins_equal_the_definitions(is_regular, monkeypatch):
     assert {"broken", "held", "undecided"} <= verdicts
 
 
-@pytest.mark.filterwarnings("ignore:typing.io")
-def test_margins_equal_rtamts_wherever_the_trace_holds_the_whole_window():
+def test_margins_equal_rtamts_wherever_the_trace_holds_the_whole_window(monkeypatch):
+    monkeypatch.setitem(sys.modules, "typing.io", typing)  # Its parser imports that former module.
     rtamt = pytest.importorskip("rtamt")
     for seed in range(1000, 1150):
         records, trace, formula = random_case(seed, is_regular=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from mutamorph.stages.traces.tabular import TimeColumn, read_run_table
 from mutamorph.stages.traces.times import unit_named
 from mutamorph.stages.traces.trace import pair
 
-Recorded: TypeAlias = pd.DataFrame | StrPath | Mapping[str, StrPath]
+type Recorded = pd.DataFrame | StrPath | Mapping[str, StrPath]
 
 
 class CheckedTraces(Result):

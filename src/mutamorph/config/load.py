@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -17,7 +17,6 @@ LOCAL_CONFIG = Path("mutamorph.yaml")
 _THINGS_TO_TEST = ("subjects", "programs", "simulations")
 _MOST_ERRORS = 3
 _MOST_VALUES, _MOST_LEVELS = 100_000, 50
-Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 def load_config(written: Mapping[str, Any], bundle: Path, files: Sequence[Path] = ()) -> Config:
@@ -58,7 +57,7 @@ def is_result(path: Path, config: Config) -> bool:
     return False
 
 
-def parse(section: type[Parsed], written: Mapping[str, Any]) -> Parsed:
+def parse[Parsed: BaseModel](section: type[Parsed], written: Mapping[str, Any]) -> Parsed:
     try:
         return section.model_validate(written)
     except ValidationError as error:

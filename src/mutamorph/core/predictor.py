@@ -1,15 +1,15 @@
 """What stages ask of a model. Every model decides; the other capabilities are optional."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from mutamorph.core.tasks.base import Task
 
-Batch: TypeAlias = Any
+type Batch = Any
 """A uint8 NCHW tensor of images, a float64 tensor of table rows, or an array of texts."""
-Stream: TypeAlias = Iterable[tuple[np.ndarray, Batch]]
+type Stream = Iterable[tuple[np.ndarray, Batch]]
 """Yields `(ids, batch)`, where `ids` says which input each row is. Streams keep no order."""
 
 Capability = Literal["scores", "features", "gradients", "training"]

@@ -91,7 +91,7 @@ def _outcome(outputs: np.ndarray, reference: Reference, numerics: Numerics) -> O
     if not len(failing := np.flatnonzero(reference.differs(outputs))):
         return Outcome(0, "", "", tested)
     some = reference.points[failing]
-    decimals = sum((some.round(places) != some).sum(axis=1) for places in range(6))
+    decimals = np.sum([some.round(places) != some for places in range(6)], axis=(0, 2))
     at = failing[np.lexsort([-some.sum(axis=1), abs(some).sum(axis=1), decimals])[0]]
     names = list(numerics.names)[: len(numerics.names) // 2]
     observed = f"{listed(outputs[at])}, where the original gives {listed(reference.outputs[at])}"

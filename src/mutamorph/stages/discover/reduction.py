@@ -42,7 +42,7 @@ def _order(relation: Relation) -> tuple[object, ...]:
     if is_affine_pair(relation):
         matrix = affine_matrix(relation.runs[1])[1:]
         stretch, shift = abs(matrix[:, 1:]).sum(axis=1).max(), abs(matrix[:, 0]).sum()
-        change = stretch, float(f"{shift:.6g}"), (matrix[:, 1:] < 0).sum()
+        change = stretch, float(f"{shift:.6g}"), int((matrix[:, 1:] < 0).sum())
     form = relation.sources, len(relation.runs), relation.input_degree, relation.sense != "="
     premises = -len(relation.premises) if is_ordering else 0
     is_lower_bound = not is_ordering and relation.sense == ">="

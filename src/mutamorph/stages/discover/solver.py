@@ -212,7 +212,7 @@ class Solver:
         )
         program = self.program.through(lambda f, rows: f(without_rounding(rows)))
         found = errors(law._replace(tolerance=np.inf), program, numerics, jumps)
-        return 2 * (found > allowed).sum() > len(jumps)
+        return 2 * int((found > allowed).sum()) > len(jumps)
 
     def _stay_inside(self, relation: Relation, points: np.ndarray) -> list[Polynomial]:
         """The premises that keep every follow-up in the domain."""

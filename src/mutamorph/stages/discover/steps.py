@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,6 @@ from mutamorph.stages.discover.watchdog import CallMonitor, Stopped, supervise
 from mutamorph.tables import ResultTable
 
 logger = logging.getLogger(__name__)
-Value = TypeVar("Value")
 Rows = list[dict[str, Any]]
 _USUAL_CALLS = 2e6
 
@@ -121,7 +120,9 @@ def _as_found(config: ProgramConfig, notes: dict[str, Any]) -> ProgramConfig:
     return config.model_copy(update={"arguments": shapes, "stay_inside": notes["stay_inside"]})
 
 
-def _watched(config: ProgramConfig, work: Callable[[Program], Value]) -> tuple[Value, list[str]]:
+def _watched[Value](
+    config: ProgramConfig, work: Callable[[Program], Value]
+) -> tuple[Value, list[str]]:
     """A hang or crash outside the domain is no fault: the work starts again, staying inside."""
 
     def start(monitor: CallMonitor) -> Value:

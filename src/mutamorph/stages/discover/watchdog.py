@@ -7,15 +7,13 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.stages.discover.calling import BATCH
 from mutamorph.stages.discover.settings import MOST_ELEMENTS
-
-Result = TypeVar("Result")
 
 
 class CallMonitor:
@@ -51,7 +49,7 @@ class Stopped(Exception):
         self.points = points
 
 
-def supervise(work: Callable[[CallMonitor], Result], timeout: float) -> Result:
+def supervise[Result](work: Callable[[CallMonitor], Result], timeout: float) -> Result:
     monitor = CallMonitor()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)

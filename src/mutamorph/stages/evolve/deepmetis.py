@@ -87,7 +87,8 @@ def deepmetis(
         # The original is in no objective, so only the mutant's errors need its opinion.
         errs = margins.min(0) < 0
         right = np.zeros_like(errs)
-        right[errs] = (original.margins(pixels[errs], labels[errs]) >= 0).all(0).numpy()
+        rows = torch.from_numpy(errs)
+        right[errs] = (original.margins(pixels[rows], labels[rows]) >= 0).all(0).numpy()
         return Individuals(genes, images, origin, fitness, errs & right, errs & ~right)
 
     def select(everyone: Individuals, new: Individuals) -> list[nsga.Standing]:

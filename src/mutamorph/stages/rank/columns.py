@@ -30,7 +30,7 @@ def with_histograms(table: pd.DataFrame, scales: Mapping[str, float]) -> pd.Data
     """Regression: replaces each rule's changes of output by their mean and histogram."""
     if not scales:
         return table
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, scale in scales.items():
         rule = name.removesuffix(_DISTANCES)
         owners = np.repeat(np.arange(len(table)), [len(row) for row in table[name]])

@@ -8,17 +8,16 @@ import json
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-Returned = TypeVar("Returned")
 CLASHES_WITH_TORCH = sys.platform == "darwin"
 _IDLE_SECONDS = 10
 
 
-def without_torch(function: Callable[..., Returned], *arguments: Any) -> Returned:
+def without_torch[Returned](function: Callable[..., Returned], *arguments: Any) -> Returned:
     """Calls a function in this process, or in a second one if XGBoost could crash this one."""
     if not (CLASHES_WITH_TORCH and "torch" in sys.modules):
         return function(*arguments)

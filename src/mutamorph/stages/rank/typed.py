@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from mutamorph.core.errors import MutamorphError, some, suggest
 from mutamorph.core.files import StrPath
 from mutamorph.core.tasks.base import Task
 
-Sheet: TypeAlias = StrPath | pd.DataFrame
+type Sheet = StrPath | pd.DataFrame
 _KEYS = ("id", "name", "source")
 """A row is matched by the first of these that it has. Only `id` outlives a change of the data."""
 NOT_TYPED = (

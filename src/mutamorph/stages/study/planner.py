@@ -84,7 +84,7 @@ class Planner:
 
     def _fit(self) -> None:
         rows, sets, drops = map(np.concatenate, zip(*self._seen, strict=True))
-        design, sources, width = self._design[sets], *self._own.shape
+        design, (sources, width) = self._design[sets], self._own.shape
         products = np.zeros((sources, width, width))
         np.add.at(products, rows, design[:, :, None] * design[:, None, :])
         # What all sources share has a constant part, and one in proportion to the margin.

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from deap import cma
 
-Run = TypeVar("Run")
 Point = tuple[float, ...]
 Scores = list[tuple[float, float]]
 """For each rule its least margin, and its mean margin to tell equal runs apart."""
@@ -54,7 +53,7 @@ class _Candidate(list[float]):
 
 
 @dataclass
-class Search(Generic[Run]):
+class Search[Run]:
     """`measure` runs the simulator on a point, and is told the phase."""
 
     variables: list[Variable]
