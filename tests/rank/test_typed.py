@@ -119,6 +119,6 @@ def test_without_an_offset_a_correction_is_scikit_learns_regression(task, seed):
     gains = (values[:, 0] + random.normal(size=80) > 0) * 1.0
     correction = Correction(centre=[0] * 3, spread=[1] * 3)
     correction.fit(values, gains, np.zeros(80), TASKS[task], 1 / (4 if task == "regression" else 1))
-    learner = Ridge(1) if task == "regression" else LogisticRegression(C=1, tol=1e-8)
+    learner = Ridge(1) if task == "regression" else LogisticRegression(alpha=1, tol=1e-8)
     learner.set_params(fit_intercept=False).fit(np.c_[values, np.ones(80)], gains)
     assert correction.weights == pytest.approx(learner.coef_.ravel(), abs=1e-3)

@@ -66,7 +66,7 @@ class Linear(BaseModel):
         inputs = model._expanded(values)
         centre, spread = inputs.mean(0), inputs.std(0)
         scale = np.tile(emphasis, 2) / np.where(spread > 1e-9, spread, np.inf)
-        learner = LogisticRegression(C=1 / penalty, max_iter=1000)
+        learner = LogisticRegression(alpha=penalty, max_iter=1000)
         if task.graded_error:
             learner = Ridge(alpha=10 * penalty)
         with threadpool_limits(1):
