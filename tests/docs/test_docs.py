@@ -14,6 +14,7 @@ import yaml
 
 from mutamorph.config.load import merge, parse
 from mutamorph.config.root import Config
+from tests.workflow import run_warm
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("config/*.md"), *ROOT.glob("docs/**/*.md")]
@@ -24,7 +25,7 @@ DIGITS = {
     "data": {"format": "folder", "test": "digits/test", "train": "digits/train"},
     "model": {"source": "net.py:build", "weights": "net.pt"},
 }
-COMMANDS = {"mutamorph": ["-m", "mutamorph"], "pytest": ["-m", "pytest"], "python": []}
+COMMANDS = {"pytest": ["-m", "pytest"], "python": []}
 
 
 def each(paths):
@@ -56,7 +57,10 @@ def check_config(text):
 
 def run_command(line):
     command, *arguments = shlex.split(line, comments=True) or [""]
-    if command in COMMANDS and "examples/digits.py" not in line:
+    if command == "mutamorph":
+        status, printed = run_warm(Path(), arguments)
+        assert bool(status) == line.endswith("# fails"), printed
+    elif command in COMMANDS and "examples/digits.py" not in line:
         done = subprocess.run(
             [sys.executable, *COMMANDS[command], *arguments], capture_output=True, text=True
         )

@@ -23,7 +23,8 @@ seen = {
     "draws": [numpy.random.random(), torch.rand(()).item()],
 }
 numpy.mark = 1
-atexit.register(pathlib.Path(__file__).with_suffix(".json").write_text, json.dumps(seen))
+numpy.left_open = pathlib.Path(__file__).with_suffix(".json").open("w")
+atexit.register(numpy.left_open.write, json.dumps(seen))
 """
 
 

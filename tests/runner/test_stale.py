@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -56,7 +57,10 @@ class Vendored(Project):
             "PYTHONDONTWRITEBYTECODE": "1",
             "OMP_NUM_THREADS": f"{threads}",
         }
-        return super().run(*arguments, env=os.environ | added, **options)
+        if threads > 1:
+            return super().run(*arguments, env=os.environ | added, **options)
+        with patch.dict(os.environ, added):
+            return super().run(*arguments, **options)
 
 
 @pytest.fixture(scope="module")

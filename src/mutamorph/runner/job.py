@@ -54,7 +54,6 @@ def job(snakemake: Any) -> Iterator[dict[str, Any]]:
         logger.info("%s%s", ERROR_MARK, _message(error, Path(snakemake.log[0])))
         sys.exit(1)
     logger.info("done")
-    gc.freeze()  # Spares the exit a last search of every object.
 
 
 def _tune_glibc() -> None:
@@ -64,10 +63,6 @@ def _tune_glibc() -> None:
     # Or each large tensor goes back to the kernel, and the next batch faults it in again.
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
-    # Exit handlers run last to first. So Python and users' libraries end as usual and C's buffers
-    # are flushed, but torch does not take its thousands of operators apart.
-    libc.on_exit(libc._exit, None)
-    libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 def _message(error: Exception, log: Path) -> str:

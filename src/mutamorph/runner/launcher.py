@@ -1,12 +1,14 @@
 """Starts local jobs as forks of one process, so that a run imports each library only once.
 
-Snakemake still decides what runs when. The process that is forked only ever imports: it starts no
-thread, touches no GPU and runs none of the user's code.
+Snakemake still decides what runs when. The process that is forked only ever imports: it
+touches no GPU and runs none of the user's code.
 """
 
 import ast
 import atexit
+import ctypes
 import gc
+import io
 import json
 import os
 import runpy
@@ -17,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -74,7 +77,27 @@ def _environment(threads: int) -> dict[str, str]:
     return os.environ | {f"{pool}_NUM_THREADS": str(threads) for pool in _POOLS}
 
 
-def _serve(requests: socket.socket) -> dict[str, Any]:
+def serve(requests: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run ends its jobs itself.
+    gc.disable()
+    succeeded: list[bool] = []
+    atexit.register(_end_early, succeeded)  # Before any library's handler, and so run after them.
+    _become(**_next_job(requests))
+    succeeded.append(True)
+
+
+def _end_early(succeeded: list[bool]) -> None:
+    """Spares a job half a second of taking the libraries apart."""
+    if succeeded:
+        streams = (one for one in gc.get_objects() if issubclass(type(one), io.IOBase))
+        for stream in [*streams, sys.stdout, sys.stderr]:  # Users' code may have left some open.
+            with suppress(OSError, ValueError):
+                stream.flush()
+        ctypes.CDLL(None).fflush(None)
+        os._exit(0)
+
+
+def _next_job(requests: socket.socket) -> dict[str, Any]:
     """Returns in each forked job, with its request. The server itself ends with the run."""
     waiting: dict[int, socket.socket] = {}
     while True:
@@ -91,7 +114,10 @@ def _serve(requests: socket.socket) -> dict[str, Any]:
             request = json.loads(line.readline())
         if _SHARES_IMPORTS:
             _import_for(request["script"])
-        if not (child := os.fork()):
+        # The one other thread is that of Arrow's allocator, which prepares itself for a fork.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()
+        if not child:
             for connection in (requests, caller, *waiting.values()):
                 connection.close()
             for stdin in received[1:]:
@@ -133,6 +159,4 @@ def _become(script: str, threads: int, env: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run ends its jobs itself.
-    gc.disable()
-    _become(**_serve(socket.socket(fileno=int(sys.argv.pop()))))
+    serve(socket.socket(fileno=int(sys.argv.pop())))
