@@ -1,8 +1,8 @@
 # `make run` and `make test` create .venv and install into it first.
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-# pip would compile on one core, with every package's tests. Some files are for other Pythons.
-COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib src || true
+# Python compiles the few files that are imported, once. pip would compile them all.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test pytest lint benchmark schema
 
@@ -12,7 +12,6 @@ run: .venv/installed
 test: lint pytest
 
 pytest: .venv/installed-dev
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
@@ -34,12 +33,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --no-compile --editable .
-	$(COMPILE)
 	touch $@
 
 # The tests compare our monitor with RTAMT, which declares only older Pythons.
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --no-compile --editable ".[dev]"
 	$(BIN)/pip install --no-compile --ignore-requires-python "rtamt>=0.4.10"
-	$(COMPILE)
 	touch $@ .venv/installed
