@@ -10,7 +10,7 @@ from torch import Tensor
 
 from benchmarks.harness import print_table, real_data
 from mutamorph.core.dataset import Dataset
-from mutamorph.data.batches import read_batches
+from mutamorph.data.batches import device, read_batches
 from mutamorph.data.settings import DataSpec
 from mutamorph.data.splits import read_split
 from mutamorph.relations.followups import Followups
@@ -53,7 +53,7 @@ def kept_shares(validator: Validator, limit: float | None, sources: Dataset) -> 
             kept[followups.tree.names[node] or "clean"].append(is_valid)
     torch.manual_seed(0)
     for name, spoil in GARBAGE.items():
-        spoilt = ((ids, spoil(batch)) for ids, batch in read_batches(sources))
+        spoilt = ((ids, spoil(batch.cpu()).to(device())) for ids, batch in read_batches(sources))
         kept[name] = torch.cat([scores <= limit for _, scores in validator.run(spoilt)]).tolist()
     return {name: float(np.mean(verdicts)) for name, verdicts in kept.items()}
 

@@ -10,11 +10,11 @@ import numpy as np, torch
 class Lookup(torch.nn.Module):
     def __init__(self, name):
         super().__init__()
-        self.answers = torch.tensor(np.load("answers.npz")[name])
+        self.register_buffer("answers", torch.tensor(np.load("answers.npz")[name]))
 
     def forward(self, images):
         source, relation = (images[:, 0, 0, :2] * 255).round().long().T
-        return torch.eye(2)[self.answers[source, relation]] * 5
+        return torch.eye(2, device=images.device)[self.answers[source, relation]] * 5
 
 def marked(number):
     return lambda images: images.index_fill(3, torch.tensor([1]), number)

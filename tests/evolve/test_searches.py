@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutamorph.core.errors import MutamorphError
+from mutamorph.data.batches import device
 from mutamorph.models.ensemble import Ensemble
 from mutamorph.stages.evolve import nsga, steps
 from mutamorph.stages.evolve.deepmetis import Archive
@@ -109,7 +110,7 @@ def test_deepmetis_archives_what_a_mutant_fails_and_the_original_passes(search, 
     ):
         total = 0
         for model in instances["HNE-2", "guides"]:
-            shares = model.network(image[None] / 255).softmax(1)[0].tolist()
+            shares = model.network(image[None].to(device()) / 255).softmax(1)[0].tolist()
             margin = shares.pop(label) - max(shares)
             total += margin if margin >= 0 else -1
         assert fitness == pytest.approx(total, abs=1e-4)

@@ -30,7 +30,8 @@ PLAIN, EMA = (toys.build(seed=seed).eval() for seed in (1, 2))
 
 def scores(source, labels=None, **model):
     subject = GivenSubject({"source": source, **model}, {"test": (IMAGES, labels)})
-    return subject.model.score_all(subject.inputs("test"))
+    with subject.borrowed():
+        return subject.model.score_all(subject.inputs("test"))
 
 
 def assert_close(found, wanted, atol=1e-4):

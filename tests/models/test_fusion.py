@@ -17,6 +17,7 @@ import mutamorph
 from mutamorph.api.subject import GivenSubject
 from mutamorph.config.root import Config
 from mutamorph.core.errors import MutamorphError
+from mutamorph.data.batches import device
 from mutamorph.models.fusion import fused
 from mutamorph.models.kernels import has_onednn
 from mutamorph.models.winograd import Winograd
@@ -130,15 +131,16 @@ def test_a_copy_that_differs_is_dropped_and_hooks_keep_running():
 def test_precision_is_that_of_autocast(precision):
     network = trained(Block)
     model, faster = both(network, precision=precision)
-    with torch.autocast("cpu", getattr(torch, precision)):
-        wanted = network(INPUTS).float()
+    inputs = INPUTS.to(device())
+    with torch.autocast(device().type, getattr(torch, precision)):
+        wanted = network(inputs).float()
     step = torch.finfo(getattr(torch, precision)).eps * wanted.abs().max()
-    for found in (model.outputs(INPUTS), faster.outputs(INPUTS)):
+    for found in (model.outputs(inputs), faster.outputs(inputs)):
         assert torch.equal(found, found.to(getattr(torch, precision)).float())
         assert (found - wanted).abs().max() <= 2 * step
     assert next(network.parameters()).dtype == torch.float32
-    exact = replace(model, precision=torch.float32).outputs(INPUTS)
-    torch.testing.assert_close(exact, network(INPUTS))
+    exact = replace(model, precision=torch.float32).outputs(inputs)
+    torch.testing.assert_close(exact, network(inputs))
 
 
 def test_scan_finds_what_only_the_lower_precision_gets_wrong():
@@ -154,7 +156,7 @@ def test_scan_finds_what_only_the_lower_precision_gets_wrong():
 
 def test_a_precision_that_cannot_apply_is_refused():
     with pytest.raises(MutamorphError, match="does not compute with torch"):
-        both(lambda x: x.numpy().mean((2, 3)), precision="bfloat16")
+        both(lambda x: x.cpu().numpy().mean((2, 3)), precision="bfloat16")
     with pytest.raises(MutamorphError, match="held in bfloat16"):
         both(trained(Block).bfloat16(), precision="float32")
 

@@ -8,6 +8,7 @@ from torchvision import models
 
 from mutamorph.api.subject import GivenSubject
 from mutamorph.core.errors import MutamorphError
+from mutamorph.data.batches import device
 from mutamorph.models.networks.hubs import timm_preprocessing
 from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
@@ -103,7 +104,8 @@ def test_every_transformers_family_with_its_own_file_as_weights(family, tmp_path
         theirs = torch.cat([values.flatten() for values in inputs.values()])
         assert_same_pixels(model.prepare(batch_of(image)).flatten(), theirs, model.preprocessing)
     same = next(iter(inputs.values())) if len(inputs) == 1 else theirs[None]
-    torch.testing.assert_close(model.scores(same), network(**inputs)[0], atol=1e-4, rtol=1e-3)
+    found = model.scores(same.to(device())).cpu()
+    torch.testing.assert_close(found, network(**inputs)[0], atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,9 @@ def test_revision_reaches_the_weights_and_the_processor(tmp_path):
     where = {"revision": "b" * 40, "cache_dir": str(tmp_path), "local_files_only": True}
     model, image = model_of("hf:us/net", arguments=where), photo(224, 224)
     wanted = network(**processor(image, return_tensors="pt")).logits
-    torch.testing.assert_close(model.scores(model.prepare(batch_of(image))), wanted)
+    torch.testing.assert_close(
+        model.scores(model.prepare(batch_of(image).to(device()))).cpu(), wanted
+    )
 
 
 @pytest.mark.parametrize(("family", "most"), [("roberta", 18), ("mpnet", 18), ("bert", 20)])

@@ -30,7 +30,7 @@ FACTORY = f"{toys.__file__}:build"
 
 
 def expected(network):
-    return network.eval()(torch.tensor(IMAGES) / 255).detach()
+    return network.cpu().eval()(torch.tensor(IMAGES) / 255).detach()
 
 
 @pytest.fixture
@@ -156,7 +156,10 @@ def test_sigmoid_is_applied_exactly_once(ending):
 @pytest.mark.parametrize(
     ("ending", "message"),
     [
-        (lambda z: z.index_fill(0, torch.tensor([len(z) - 1]), torch.nan), "NaN or infinity for 4"),
+        (
+            lambda z: z.index_fill(0, torch.tensor([len(z) - 1], device=z.device), torch.nan),
+            "NaN or infinity for 4",
+        ),
         (lambda z: z[:, :, None].expand(-1, -1, 4), "what `task: segmentation` takes"),
         (lambda z: z.view(-1, 3, 1, 1, 1).expand(-1, 3, 4, 2, 2), r"shape \(2, 3, 4, 2, 2\)"),
         (lambda z: z.mean(0), r"shape \(3,\)"),

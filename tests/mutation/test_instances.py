@@ -1,6 +1,7 @@
 """Training, storing and measuring instances of real subjects, for each task and modality."""
 
 import shutil
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import torch
 from mutamorph.config.plans import Plans
 from mutamorph.config.root import Config
 from mutamorph.core.errors import MutamorphError
+from mutamorph.data.batches import device
 from mutamorph.models.ensemble import Ensemble
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.stages.mutation.given import given_instances
@@ -57,7 +59,7 @@ def test_a_harsh_fault_is_killed_and_errors_match_a_plain_loop(tmp_path, task):
 
     pixels, labels = torch.from_numpy(test.items), torch.from_numpy(test.labels)
     with torch.no_grad():
-        outputs = torch.stack([model.network(pixels / 255) for model in mutant])
+        outputs = torch.stack([model.network(pixels.to(device()) / 255) for model in mutant]).cpu()
     plain = {
         "classification": lambda: outputs.argmax(-1) != labels,
         "multilabel": lambda: ((outputs > 0) != labels).any(-1),
@@ -133,7 +135,10 @@ def test_the_users_own_instances_are_loaded(tmp_path):
     models = Trainer(template(spec), RECIPE).instances(mutant, "judges", 5)
     (tmp_path / "runs").mkdir()
     for number, model in enumerate(models):
-        torch.save({"state_dict": model.network.state_dict()}, tmp_path / "runs" / f"{number}.pt")
+        torch.save(
+            {"state_dict": deepcopy(model.network).cpu().state_dict()},
+            tmp_path / "runs" / f"{number}.pt",
+        )
     spec["data"].pop("train")
     spec["model"]["weights"] = f"{tmp_path}/runs/0.pt"
     subject = template(spec)

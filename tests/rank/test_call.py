@@ -36,7 +36,7 @@ print([len(queue), int("xgboost" in sys.modules), peak])
 
 @pytest.fixture(scope="module")
 def model(digits):
-    return digits.subject().model.network
+    return digits.subject().model.network.cpu()
 
 
 @pytest.fixture(scope="module")

@@ -127,7 +127,7 @@ def test_unlabelled_rows_are_ranked_by_their_training_neighbours(tmp_path, rows,
 
 
 def test_an_exported_model_gets_the_input_rules_and_serves_as_a_mutant(digits, tmp_path):
-    network, path = digits.subject().model.network, str(tmp_path / "model.pt2")
+    network, path = digits.subject().model.network.cpu(), str(tmp_path / "model.pt2")
     shapes = [{0: torch.export.Dim.DYNAMIC}]
     torch.export.save(
         torch.export.export(network, (torch.rand(4, 1, 8, 8),), dynamic_shapes=shapes), path

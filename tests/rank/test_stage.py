@@ -163,7 +163,7 @@ def test_auto_spares_large_models(products, prima, expected):
 def test_own_mutants_are_one_more_rule(digits, tmp_path):
     subject, folder = digits.subject(), tmp_path / "mutants"
     folder.mkdir()
-    weights = subject.model.network.state_dict()
+    weights = {name: t.cpu() for name, t in subject.model.network.state_dict().items()}
     save_file(weights, folder / "same.safetensors")
     negated = {name: -t if name.startswith("output") else t for name, t in weights.items()}
     save_file(negated, folder / "negated.safetensors")

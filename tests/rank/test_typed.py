@@ -19,7 +19,7 @@ CLASSES = ["cat", "Dog", "-1"]
 @pytest.fixture(scope="module")
 def model(digits):
     """It takes every 8 for a 3, and is sure of it."""
-    network = digits.subject().model.network
+    network = digits.subject().model.network.cpu()
     order = [0, 1, 2, 3, 4, 5, 6, 7, 3, 9]
 
     def scores(images):

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.tasks.regression import Regression
 from mutamorph.core.tasks.table import TASKS
-from mutamorph.data.batches import in_id_order
+from mutamorph.data.batches import device, in_id_order
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.relations.criteria import Criteria
 from mutamorph.relations.followups import Followups
@@ -58,7 +58,9 @@ def every_cell(subject, relations, function):
     count, size = len(followups.dataset), followups.tree.size
     images = in_id_order(followups.pairs(*np.divmod(np.arange(count * size), size)))
     with torch.no_grad():
-        return function(subject.model.prepare(images)).unflatten(0, (count, size))
+        return (
+            function(subject.model.prepare(images.to(device()))).cpu().unflatten(0, (count, size))
+        )
 
 
 def exhaustive(subject, relations):

@@ -21,7 +21,7 @@ from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.predictor import CAPABILITIES, Capability
 from mutamorph.core.tasks.base import NO_CLASS
 from mutamorph.core.tasks.table import TASKS
-from mutamorph.data.batches import cpu_threads
+from mutamorph.data.batches import cpu_threads, forked_rng
 from mutamorph.data.classes import ClassList
 from mutamorph.data.modalities import MODALITIES
 from mutamorph.data.settings import Split
@@ -198,7 +198,7 @@ class GivenSubject(Subject):
         home = next(module.parameters(), torch.empty(0)).device
         states: Any = random.getstate(), np.random.get_state()
         try:
-            with torch.random.fork_rng(), cpu_threads(torch.get_num_threads()):
+            with forked_rng(), cpu_threads(torch.get_num_threads()):
                 yield
         finally:
             random.setstate(states[0])

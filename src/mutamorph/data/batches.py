@@ -1,7 +1,7 @@
 """Inputs in memory, in batches of one shape and of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from math import prod
 from typing import Any
@@ -25,6 +25,11 @@ def device() -> torch.device:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
     return torch.device("cuda")
+
+
+def forked_rng() -> AbstractContextManager[None]:
+    """Puts torch's random states back afterwards. Left to itself, torch would start every card."""
+    return torch.random.fork_rng([] if device().type == "cpu" else [device()])
 
 
 @contextmanager

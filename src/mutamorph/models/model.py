@@ -23,6 +23,7 @@ from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
 
 _ABOUT_SHAPES = re.compile(r"size|shape|dimension|channel|height|width|guard", re.IGNORECASE)
+_ABOUT_DEVICES = re.compile(r"same device|should be the same|to numpy|CUDA' backend")
 _SHAPE_REMEDIES = {
     "image": "If it takes another size or number of channels, set preprocess.resize, crop or "
     "channels.",
@@ -150,6 +151,11 @@ class Model:
         fact = f"The model failed on inputs of shape {shape}. {describe(error).rstrip('.')}."
         if isinstance(error, TypeError) and "argument" in str(error):
             return MutamorphError(f"{fact} It gets one batch and nothing else, so wrap it.")
+        if device().type != "cpu" and _ABOUT_DEVICES.search(str(error)):
+            return MutamorphError(
+                f"{fact} It runs on the GPU, so register its tensors as buffers. If it runs only "
+                "on a CPU, set CUDA_VISIBLE_DEVICES to nothing."
+            )
         if _ABOUT_SHAPES.search(str(error)) and self.modality in _SHAPE_REMEDIES:
             return ShapeError(fact, _SHAPE_REMEDIES[self.modality])
         return MutamorphError(fact)

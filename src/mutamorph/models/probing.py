@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.predictor import Batch
+from mutamorph.data.batches import device
 from mutamorph.models.model import Model, last_dense_input
 from mutamorph.models.outputs import as_rows, check_task, find_output
 
@@ -26,7 +27,7 @@ def probed(model: Model, sample: Batch, outputs: str = "auto", width: int | None
     draws = not torch.equal(state, random_state())
     check_task(returned, model.task)
     model = replace(model, output=find_output(returned, model.output, len(prepared), width, hidden))
-    answers = as_rows(returned, model.output, len(prepared))
+    answers = as_rows(returned, model.output, len(prepared)).to(device())
     _check_repeatable(model, prepared, answers, draws)
     if getattr(prepared, "ndim", 0) == 4:
         # A network that calls `view` on its feature maps refuses this faster layout.

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mutamorph.core.errors import MutamorphError, suggest
 from mutamorph.core.progress import progress
 from mutamorph.core.seeding import derive_seed
+from mutamorph.data.batches import forked_rng
 from mutamorph.models.losses import Loss
 from mutamorph.models.recipe import TrainingConfig
 from mutamorph.models.torch_private import without_compiler
@@ -65,7 +66,7 @@ def fit(
     steps = _steps(len(examples[0]), recipe)
     stopping = _EarlyStopping(stack, validation, recipe) if validation and recipe.patience else None
     total = recipe.epochs * len(steps)
-    with torch.random.fork_rng(), progress(None, "training", total=total, unit="step") as bar:
+    with forked_rng(), progress(None, "training", total=total, unit="step") as bar:
         torch.manual_seed(derive_seed(*seeds))
         for epoch in range(recipe.epochs):
             objective.train()

@@ -42,7 +42,7 @@ class Validator:
 
     def score(self, images: Tensor) -> Tensor:
         """Takes uint8, or floats in [0, 1], of any size."""
-        return self._forward(self.prepare(images))
+        return self._forward(self.prepare(images.to(device())))
 
     def run(self, stream: Stream) -> Stream:
         return infer(stream, self.prepare, self._forward)
