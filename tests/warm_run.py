@@ -26,7 +26,7 @@ if __name__ == "__main__":
         server = os.fork()
     if server:
         theirs.close()
-        launcher.Launcher._connection = lambda _: ours
+        launcher.LAUNCHER._connection = lambda: ours
         try:
             cli.main()
         except SystemExit as ending:

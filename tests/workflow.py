@@ -13,10 +13,10 @@ import pandas as pd
 import yaml
 
 from mutamorph.report.blocks import Home
-from mutamorph.runner.launcher import Launcher
+from mutamorph.runner.launcher import LAUNCHER
 from mutamorph.stages.table import load_result, section_of
 
-_LAUNCHER = Launcher()
+_WARM_RUN = str(Path(__file__).with_name("warm_run.py"))
 
 
 def stored_section(stage, folder, *arguments):
@@ -29,7 +29,7 @@ def run_warm(folder, arguments):
     with tempfile.NamedTemporaryFile("r") as printed:
         request = json.dumps([str(Path(folder).absolute()), printed.name, arguments])
         with patch.dict(os.environ, MUTAMORPH_TEST_RUN=request):
-            wait = _LAUNCHER.start(str(Path(__file__).with_name("warm_run.py")), 1)
+            wait = LAUNCHER.start(_WARM_RUN, 1)
         return wait(), printed.read()
 
 
@@ -37,6 +37,7 @@ class Project:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.results = self.folder / "results"
+        LAUNCHER.preload(_WARM_RUN)  # Before a test changes the environment.
 
     def configure(self, config):
         (self.folder / "mutamorph.yaml").write_text(yaml.safe_dump(config))

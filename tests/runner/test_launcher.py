@@ -20,6 +20,7 @@ seen = {
     "threads": [torch.get_num_threads(), pyarrow.cpu_count(), os.environ["OMP_NUM_THREADS"]],
     "pools": sorted({pool["num_threads"] for pool in threadpoolctl.threadpool_info()}),
     "surroundings": [tempfile.gettempdir(), os.environ["FLAVOUR"], hasattr(numpy, "mark")],
+    "folder": os.getcwd(),
     "draws": [numpy.random.random(), torch.rand(()).item()],
 }
 numpy.mark = 1
@@ -46,10 +47,12 @@ def test_a_job_gets_its_own_threads_environment_and_draws(launch, tmp_path, monk
     for threads in (1, 2):
         monkeypatch.setenv("FLAVOUR", f"number {threads}")
         (scratch := tmp_path / f"scratch{threads}").mkdir()
+        monkeypatch.chdir(scratch)
         assert launch(SCRIPT, threads, str(scratch))() == 0
         seen = json.loads((tmp_path / "job.json").read_text())
         assert (seen["threads"], seen["pools"]) == ([threads, threads, str(threads)], [threads])
         assert seen["surroundings"] == [str(scratch), f"number {threads}", False]
+        assert seen["folder"] == str(scratch)
         draws.update(seen["draws"])
     assert len(draws) == 4
 

@@ -16,6 +16,7 @@ from typing import Any
 from mutamorph.core.errors import MutamorphError
 from mutamorph.core.version import __version__
 from mutamorph.runner.bundle import BUNDLE
+from mutamorph.runner.probe import import_torch_meanwhile
 from mutamorph.runner.terminal import ERROR_MARK, STOPPED_BY
 
 USAGE = """usage: mutamorph init [text | table] | run [TARGET ...] [SNAKEMAKE OPTION ...]
@@ -70,6 +71,8 @@ def run(written: list[str]) -> None:
     # Searching the imported modules for garbage finds none, at the start or at the exit.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    if any(Path("results").glob("*/work/predict")):
+        import_torch_meanwhile()  # To see whether the model has changed.
     arguments = snakemake_arguments(written)
     with deferred("pandas"):  # The Slurm plugin imports it for a report on efficiency.
         from mutamorph.runner.internals import run_snakemake

@@ -29,6 +29,8 @@ _SHARES_IMPORTS = sys.platform == "linux"
 """The system libraries of macOS do not survive a fork, so a job there starts Python anew."""
 _POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
 _POLL_SECONDS = 0.01
+SPINNING = {"GOMP_SPINCOUNT": "3000"}
+"""An idle torch thread would spin for milliseconds: five times slower on a busy machine."""
 
 
 class Launcher:
@@ -42,7 +44,12 @@ class Launcher:
     ) -> Callable[[], int]:
         """The script gets what Snakemake's shell would give it. Returns a wait for its status."""
         folders = dict.fromkeys(("TMPDIR", "TMP", "TEMPDIR", "TEMP"), tmpdir) if tmpdir else {}
-        request = {"script": script, "threads": threads, "env": _environment(threads) | folders}
+        request: dict[str, Any] = {
+            "script": str(Path(script).absolute()),
+            "folder": str(Path.cwd()),
+            "threads": threads,
+        }
+        request["env"] = _environment(threads) | folders
         ours, theirs = socket.socketpair()
         with theirs, self._lock, suppress(OSError):
             files = [theirs.fileno(), *([] if stdin is None else [stdin])]
@@ -56,6 +63,10 @@ class Launcher:
             return -signal.SIGKILL  # As the server was.
 
         return wait
+
+    def preload(self, script: str) -> None:
+        """Makes a script's imports meanwhile, without running it."""
+        threading.Thread(target=self.start(script, threads=0), daemon=True).start()
 
     def stop(self) -> None:
         if self._server:
@@ -73,8 +84,11 @@ class Launcher:
         return self._requests
 
 
+LAUNCHER = Launcher()
+
+
 def _environment(threads: int) -> dict[str, str]:
-    return os.environ | {f"{pool}_NUM_THREADS": str(threads) for pool in _POOLS}
+    return SPINNING | os.environ | {f"{pool}_NUM_THREADS": str(threads) for pool in _POOLS}
 
 
 def serve(requests: socket.socket) -> None:
@@ -114,6 +128,9 @@ def _next_job(requests: socket.socket) -> dict[str, Any]:
             request = json.loads(line.readline())
         if _SHARES_IMPORTS:
             _import_for(request["script"])
+        if not request["threads"]:
+            caller.close()
+            continue
         # The one other thread is that of Arrow's allocator, which prepares itself for a fork.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             child = os.fork()
@@ -138,8 +155,9 @@ def _import_for(script: str) -> None:
     sys.stdout.flush()
 
 
-def _become(script: str, threads: int, env: dict[str, str]) -> None:
+def _become(script: str, folder: str, threads: int, env: dict[str, str]) -> None:
     """Runs the script as if it had imported the libraries itself."""
+    os.chdir(folder)
     if not _SHARES_IMPORTS:
         os.execve(sys.executable, [sys.executable, "-P", script], env)
     os.environ.clear()

@@ -44,8 +44,8 @@ class Record:
 
 
 class Ledger:
-    def __init__(self, prober: Prober) -> None:
-        self.prober = prober
+    def __init__(self) -> None:
+        self.prober = Prober()
         self.records: dict[str, Record] = {}
         """By output."""
         stored = []

@@ -9,15 +9,18 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from mutamorph.runner.launcher import Launcher
+from mutamorph.runner.launcher import LAUNCHER
 
 Fingerprint = list[list[float]]
 _SCRIPT = str(Path(__file__).with_name("probe_job.py"))
 
 
+def import_torch_meanwhile() -> None:
+    LAUNCHER.preload(_SCRIPT)
+
+
 class Prober:
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
+    def __init__(self) -> None:
         self._line: socket.socket | None = None
         self._known: dict[str, Fingerprint | None] = {}
 
@@ -26,7 +29,7 @@ class Prober:
             self._line, theirs = socket.socketpair()
             with theirs:
                 threads = int(os.environ["MUTAMORPH_CORES"])
-                self._wait = self._launcher.start(_SCRIPT, threads, stdin=theirs.fileno())
+                self._wait = LAUNCHER.start(_SCRIPT, threads, stdin=theirs.fileno())
         return self._line
 
     def stop(self) -> None:

@@ -14,9 +14,9 @@ from mutamorph.core.settings import named_files
 from mutamorph.runner import cards, fingerprint, terminal, workdir
 from mutamorph.runner.bundle import BUNDLE
 from mutamorph.runner.internals import Workflow
-from mutamorph.runner.launcher import Launcher
+from mutamorph.runner.launcher import LAUNCHER, SPINNING
 from mutamorph.runner.leftovers import REPORT
-from mutamorph.runner.probe import Prober
+from mutamorph.runner.probe import import_torch_meanwhile
 from mutamorph.runner.upkeep import Upkeep
 
 
@@ -58,8 +58,7 @@ class Session:
 
     def _set_environment(self) -> None:
         os.environ.update(MUTAMORPH_JOB="1")
-        # An idle torch thread spins for milliseconds: five times slower on a busy machine.
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        os.environ.update(SPINNING | os.environ)
         # A cluster job reads the Snakefile with other options, and must get what it was sent with.
         if not self._workflow.is_main:
             cards.withdraw_cards()
@@ -82,10 +81,10 @@ class Session:
                 workdir.drop_old_links()
             for data in (subject.data for subject in config.subjects.values()):
                 named += [Path(getattr(data, split)) for split in data.splits]
-            self._workflow.start_jobs_with(launcher := Launcher())
+            self._workflow.start_jobs_with(LAUNCHER)
             owners = [*config.subjects, *config.programs, *config.simulations]
-            upkeep = Upkeep(owners, named, Prober(launcher))
+            upkeep = Upkeep(owners, named)
             if self.may_write and config.subjects and not upkeep.ledger.records:
-                upkeep.ledger.prober.start()  # The launcher imports torch while the run is planned.
+                import_torch_meanwhile()
             self.plans.check()
         self._workflow.keep_records(upkeep)

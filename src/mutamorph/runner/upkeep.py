@@ -12,7 +12,6 @@ from mutamorph.core.stamps import remember
 from mutamorph.runner import leftovers, terminal
 from mutamorph.runner.ledger import EDITABLE, Ledger, Record
 from mutamorph.runner.leftovers import OUTDATED, REPORT, RESULTS, is_cache, is_ours
-from mutamorph.runner.probe import Prober
 from mutamorph.runner.rules import OWNERS
 from mutamorph.runner.workdir import DIGESTS
 
@@ -34,10 +33,10 @@ class Rules(NamedTuple):
 
 
 class Upkeep:
-    def __init__(self, owners: Iterable[str], named: Iterable[Path], prober: Prober) -> None:
+    def __init__(self, owners: Iterable[str], named: Iterable[Path]) -> None:
         """`owners` are the config's subjects, programs and simulations, and `named` its files."""
         self.owners, self.named = set(owners), {path.resolve() for path in named}
-        self.ledger = Ledger(prober)
+        self.ledger = Ledger()
         if any(r.models and self._is_named(r) for r in self.ledger.records.values()):
             self.ledger.prober.start()
 
