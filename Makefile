@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Python compiles the few files that are imported, once. pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test pytest lint benchmark schema
+.PHONY: run test pytest long lint benchmark schema
 
 run: .venv/installed
 	$(BIN)/mutamorph run
@@ -13,6 +13,9 @@ test: lint pytest
 
 pytest: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+long: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m long
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import torch
+
 BENCHMARKS = {
     "digits": [["digits"]],
     "everyday": [["everyday"]],
@@ -22,6 +24,7 @@ BENCHMARKS = {
     "report": [["report"]],
     "tables_and_text": [["tables_and_text"]],
     "reruns": [["reruns"]],
+    "gpu": [["gpu"]] * torch.cuda.is_available(),
 }
 
 

@@ -60,6 +60,7 @@ def test_rounding_inside_the_program_is_allowed_for_near_poles():
 
 
 @pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.long
 def test_random_scales_and_offsets(name):
     case = draw(SHAPES[name], np.random.default_rng(len(name)))
     found = discover(program_for(case.function, case.domain, **FEW))
@@ -98,6 +99,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("kind", [*AUTOMR_TYPES, "2_2_2_1_3", "3_1_2_1_1", "2_1_1_2_2"])
+@pytest.mark.long
 def test_each_type_alone_gives_true_relations_of_that_type(kind):
     function = EXAMPLES[kind]
     domain = WIDE * (2 if function is _ignores_second else 1)

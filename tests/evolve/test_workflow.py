@@ -75,6 +75,10 @@ def test_the_export_reads_back_as_a_test_set(spots):
     assert read_split(spec, "test").labels[100:] == pytest.approx(new)
 
 
+def test_the_call_gives_the_workflows_tables(spots):
+    assert_the_call_agrees(spots, MUTATION | {"operators": [{"name": "HNE", "values": [6]}]})
+
+
 def test_more_runs_repeat_no_search_and_no_training(spots):
     more = f"evolve={json.dumps(EVOLVE | {'runs': 2})}"
     planned = spots.run("results/spots/kills.parquet", "--dry-run", "--config", more)
@@ -83,6 +87,7 @@ def test_more_runs_repeat_no_search_and_no_training(spots):
     assert "train_instances" not in planned
 
 
+@pytest.mark.long
 def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
     mutation = MUTATION | {"operators": ["HNE"], "search": "full"}
     spots.run("results/spots/kills.parquet", "--config", f"mutation={json.dumps(mutation)}")
@@ -95,7 +100,10 @@ def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
 
     row = spots.table("spots/evolve/runs").iloc[0]
     assert row.k == span.score(span.bisect(killed, by_training), by_training) > row.weak_k
+    assert assert_the_call_agrees(spots, mutation).summary.k[0] == row.k
 
+
+def assert_the_call_agrees(spots, mutation):
     files = {split: str(spots.folder / file) for split, file in SPLITS.items()}
     spec = DataSpec(task="regression", data={"format": "numpy", **files})
     splits = {s: (data.items, data.labels) for s in SPLITS for data in [read_split(spec, s)]}
@@ -103,4 +111,4 @@ def test_after_a_switch_to_the_full_search_k_rests_on_its_own_bisection(spots):
     found = mutamorph.evolve("builtin:small_cnn", **splits, **given, **mutation, **EVOLVE)
     for name in ("mutants", "kills", "new_inputs"):
         pd.testing.assert_frame_equal(getattr(found, name), spots.table(f"spots/{name}"))
-    assert found.summary.k[0] == row.k
+    return found

@@ -45,6 +45,7 @@ def assert_complete(table):
     assert relations["failures"].sum() == len(table("failures"))
 
 
+@pytest.mark.long
 def test_voc_runs_through_the_workflow(project, real_data):
     subjects = {"voc": trainee("voc", real_data / "voc", "multilabel")}
     project.configure({"subjects": subjects, "validity": {"method": "none"}})

@@ -237,6 +237,7 @@ def test_running_out_of_gpu_memory_halves_the_batch():
         ("small_cnn", "idx", "mnist", "mnist", 0.9),
     ],
 )
+@pytest.mark.long
 def test_built_in_models_learn_and_load_again(
     real_data, tmp_path, source, format, test, train, least
 ):

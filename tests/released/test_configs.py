@@ -1,6 +1,5 @@
-"""Every config in the manual of version 0.1 still works. MUTAMORPH_TEST_LONG runs them all."""
+"""Every config in the manual of version 0.1 still works."""
 
-import os
 import runpy
 import shutil
 from pathlib import Path
@@ -111,7 +110,7 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.skipif("MUTAMORPH_TEST_LONG" not in os.environ, reason="takes many minutes")
+@pytest.mark.long
 @pytest.mark.parametrize("written", CONFIGS)
 def test_each_runs_to_its_report(written, files, project):
     shutil.copytree(files, project.folder, dirs_exist_ok=True)

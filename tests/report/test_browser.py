@@ -88,7 +88,9 @@ def serious_findings(page, part=None):
     return [(v["id"], v["nodes"][0]) for v in found if v["impact"] in ("serious", "critical")]
 
 
-@pytest.mark.parametrize(("width", "theme"), [(1200, "light"), (360, "dark")])
+@pytest.mark.parametrize(
+    ("width", "theme"), [pytest.param(1200, "light", marks=pytest.mark.long), (360, "dark")]
+)
 def test_every_kind_of_subject_fits_and_is_accessible(page, width, theme):
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=theme)

@@ -66,6 +66,7 @@ def times_of(project):
     return {file: file.stat().st_mtime_ns for file in files}
 
 
+@pytest.mark.long
 def test_a_sharded_run_survives_a_kill_at_each_stage(toy):
     toy.configure(CONFIG | {"shard_size": 35})
     stages = ["generate-*", "fit_validator.log", "validate-*", "predict-*", "judge.log"]

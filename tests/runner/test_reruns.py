@@ -133,6 +133,7 @@ def test_comments_docstrings_and_layout_rerun_nothing(done):
         assert done.planned() == set()
 
 
+@pytest.mark.long
 def test_a_new_relation_retrains_no_model_and_no_mutant(done):
     toys.save_pictures(done.folder / "classes", [f"{n % 3}/{n}.png" for n in range(60)])
     data = {"format": "folder", "test": "classes", "train": "classes"}

@@ -56,7 +56,9 @@ def test_each_image_of_a_batch_has_its_own_draw_and_a_copy_draws_the_same():
 def test_draws_differ_between_workers_and_epochs_and_follow_the_seed():
     transform = mutamorph.augment([{"name": "noise", "sigma": [0.1, 0.2]}])
     batches = [FORMS["tensor"](PIXELS).expand(16, -1, -1, -1)] * 2
-    loader = DataLoader(batches, None, num_workers=2, collate_fn=transform)
+    loader = DataLoader(
+        batches, None, num_workers=2, multiprocessing_context="fork", collate_fn=transform
+    )
 
     def epochs(count):
         torch.manual_seed(2)
