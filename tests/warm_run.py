@@ -27,11 +27,7 @@ if __name__ == "__main__":
     if server:
         theirs.close()
         launcher.LAUNCHER._connection = lambda: ours
-        try:
-            cli.main()
-        except SystemExit as ending:
-            if ending.code:  # The launcher ends a script soonest if it returns.
-                raise
+        cli.main()
     else:
         ours.close()
         launcher.serve(theirs)

@@ -94,21 +94,25 @@ def _environment(threads: int) -> dict[str, str]:
 def serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run ends its jobs itself.
     gc.disable()
-    succeeded: list[bool] = []
-    atexit.register(_end_early, succeeded)  # Before any library's handler, and so run after them.
-    _become(**_next_job(requests))
-    succeeded.append(True)
+    status: list[Any] = []
+    atexit.register(_end_early, status)  # Before any library's handler, and so run after them.
+    try:
+        _become(**_next_job(requests))
+        sys.exit(0)
+    except SystemExit as ending:
+        status.append(ending.code)
+        raise
 
 
-def _end_early(succeeded: list[bool]) -> None:
+def _end_early(status: list[Any]) -> None:
     """Spares a job half a second of taking the libraries apart."""
-    if succeeded:
+    if status and isinstance(status[0], int):
         streams = (one for one in gc.get_objects() if issubclass(type(one), io.IOBase))
         for stream in [*streams, sys.stdout, sys.stderr]:  # Users' code may have left some open.
             with suppress(OSError, ValueError):
                 stream.flush()
         ctypes.CDLL(None).fflush(None)
-        os._exit(0)
+        os._exit(status[0])
 
 
 def _next_job(requests: socket.socket) -> dict[str, Any]:
