@@ -252,6 +252,23 @@ def test_one_output_without_labels_needs_its_task(tmp_path):
         configured()
 
 
+@pytest.mark.parametrize(
+    ("said", "is_misplaced"),
+    [
+        ("Expected all tensors to be on the same device", True),
+        ("(torch.cuda.FloatTensor) and weight type (torch.FloatTensor) should be the same", True),
+        (
+            "(torch.cuda.FloatTensor) and weight type (torch.cuda.HalfTensor) should be the same",
+            False,
+        ),
+    ],
+)
+def test_only_a_tensor_left_on_the_cpu_gets_the_hint_for_gpus(said, is_misplaced, monkeypatch):
+    model = GivenSubject(toys.build(), {"test": (IMAGES, None)}).model
+    monkeypatch.setattr("mutamorph.models.model.device", lambda: torch.device("cuda"))
+    assert ("as buffers" in str(model._explained(RuntimeError(said), (1,)))) == is_misplaced
+
+
 def test_a_gpu_batch_fits_cudas_grid(monkeypatch):
     monkeypatch.setattr(batches, "device", lambda: torch.device("cuda"))
     assert 3 * batches.rows_per_batch(torch.zeros(1, 3, 2, 2)) <= 65_535

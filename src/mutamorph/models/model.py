@@ -23,7 +23,7 @@ from mutamorph.models.preprocess import preprocess
 from mutamorph.models.settings import PreprocessConfig
 
 _ABOUT_SHAPES = re.compile(r"size|shape|dimension|channel|height|width|guard", re.IGNORECASE)
-_ABOUT_DEVICES = re.compile(r"same device|should be the same|to numpy|CUDA' backend")
+_ABOUT_DEVICES = re.compile(r"same device|\(torch\.\w+Tensor\) should be|to numpy|CUDA' backend")
 _SHAPE_REMEDIES = {
     "image": "If it takes another size or number of channels, set preprocess.resize, crop or "
     "channels.",
